@@ -1,0 +1,1 @@
+"""Report templates and the starters that `privclaim init` writes."""

@@ -1,0 +1,3 @@
+from privclaim.cli.main import main
+
+main(prog_name="privclaim")

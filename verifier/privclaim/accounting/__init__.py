@@ -1,0 +1,1 @@
+"""From mechanisms to a privacy curve with both bounds. No I/O."""

@@ -1,0 +1,262 @@
+"""Both bounds on everything that a guarantee can ask about one composition.
+
+There are three routes to an upper bound: closed forms, the lattice, and Rényi divergences. Each is sound alone, so
+the least wins. Lower bounds are attacks on the dominating pair: they show how tight the upper bound is, and speak
+of the real mechanism only when the caller knows that the pair is attained.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from privclaim import progress
+from privclaim.accounting import tail_attacks
+from privclaim.accounting.numerics import gaussian, lattice, regret
+from privclaim.accounting.numerics.attacks import Attack, Attacks
+from privclaim.accounting.numerics.floats import SLACK, ZERO, Amount, above, as_float, below, root, total
+from privclaim.accounting.numerics.pairs import Atoms, Pair
+from privclaim.accounting.numerics.profile import Profile
+from privclaim.accounting.numerics.renyi import COMMON_LAMBDAS, RenyiBound
+from privclaim.accounting.primitives.base import Basic, Terms, basic_of, cumulants_of, lambdas_of, leak_of, rho_of
+from privclaim.accounting.primitives.declared import ConcentratedDP
+from privclaim.accounting.primitives.noise import Gaussian
+from privclaim.accounting.primitives.terms import sole
+
+USUAL_DEPTH = 1e-10
+"""The δ down to which every curve is computed."""
+
+_WIDTH = 1e-3  # a bracket is refined until it is this narrow, relatively
+_NEGLIGIBLE = 1e-6  # or this narrow, absolutely, for ε and μ
+
+
+@dataclass(frozen=True)
+class Bracket:
+    lower: Amount
+    upper: Amount
+    witness: Attack | None = None
+    """An attack that breaks the claimed figure."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    profile: Profile
+    attacks: Attacks | None
+    """None when there is no pair to attack."""
+
+
+def basic_epsilon(basic: Basic | None, delta: Fraction) -> Amount:
+    """Basic composition, in exact fractions when there is no Gaussian."""
+    if basic is None or above(basic.delta) > delta:
+        return math.inf
+    if not basic.mu_squared:
+        return above(basic.epsilon)
+    spare = float(delta - above(basic.delta)) * (1 - SLACK if basic.delta else 1)
+    return above(as_float(basic.epsilon) + gaussian.epsilon(as_float(above(root(basic.mu_squared))), spare, 1))
+
+
+def renyi_bound(terms: Terms) -> RenyiBound:
+    if isinstance(only := sole(terms), ConcentratedDP):
+        return RenyiBound.of_rho(as_float(only.value))
+    lambdas = np.union1d(COMMON_LAMBDAS, lambdas_of(terms))
+    if math.isfinite(rho := as_float(rho_of(terms))):
+        lambdas = np.union1d(lambdas, RenyiBound.of_rho(rho, orders=128).lambdas)
+    return RenyiBound(lambdas, cumulants_of(terms, lambdas), leak_of(terms))
+
+
+def lattice_steps(terms: Terms, depth: float) -> tuple[list[tuple[Pair, int]], Terms]:
+    """The terms that have a pair, as steps, and the rest."""
+    depth /= 1e6 * max(1, sum(count for _, count in terms))
+    pairs = [(primitive.pair(depth), primitive, count) for primitive, count in terms]
+    steps = [(pair, count) for pair, _, count in pairs if pair is not None]
+    return steps, tuple((primitive, count) for pair, primitive, count in pairs if pair is None)
+
+
+def renyi_pair(terms: Terms, depth: float) -> Pair:
+    return Atoms.of_profile(renyi_bound(terms).profile(depth * 1e-6, nodes=2048))
+
+
+class Account:
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self.basic = basic_of(terms)
+        only = sole(terms) if terms else Gaussian(ZERO)
+        self._gaussian = only if isinstance(only, Gaussian) else None
+        self._curves: dict[tuple[float, int], Curve] = {}
+
+    def epsilon(self, delta: Fraction, claimed: Fraction | None = None) -> Bracket:
+        upper = basic_epsilon(self.basic, delta)
+        target, goal = float(delta), math.inf if claimed is None else float(claimed)
+        if delta == 0:
+            largest, attacks = self._extremes
+            if largest == math.inf and claimed is not None:
+                attacks = tail_attacks.beyond(self.terms, goal)
+            return Bracket(largest, upper, attacks.witness(goal, 0.0))
+        if self._gaussian:
+            mu = self._gaussian.mu
+            lower = gaussian.epsilon(mu * (1 - SLACK), target, -1)
+            return Bracket(lower, upper, gaussian.attack(mu, goal / mu - mu / 2) if lower > goal else None)
+        _, extreme_attacks = self._extremes
+        if self._has_renyi_terms:
+            upper = min(upper, self._renyi.epsilon(target))
+
+        def read(curve: Curve) -> Bracket:
+            attacks = Attacks.pooled([extreme_attacks, curve.attacks or Attacks.of([])])
+            return Bracket(
+                attacks.epsilon(target), min(upper, curve.profile.epsilon(target)), attacks.witness(goal, target)
+            )
+
+        bracket = self._narrow(read, max(target - leak_of(self.terms), target * 1e-3), claimed, _NEGLIGIBLE)
+        if _is_wide(bracket, _NEGLIGIBLE):
+            return Bracket(bracket.lower, min(bracket.upper, self._renyi.epsilon(target)), bracket.witness)
+        return bracket
+
+    def mu(self, tail: float, claimed: Fraction | None = None) -> Bracket:
+        if self._gaussian:
+            exact = root(self._gaussian.mu_squared)
+            mu = self._gaussian.mu
+            return Bracket(below(exact), above(exact), gaussian.attack(mu, -mu / 2))
+
+        def read(curve: Curve) -> Bracket:
+            lower, witness = curve.attacks.mu(tail) if curve.attacks else (0.0, None)
+            return Bracket(lower, min(curve.profile.mu(tail), self._mu_everywhere), witness)
+
+        return self._narrow(read, tail, claimed, _NEGLIGIBLE)
+
+    def tpr(self, fpr: Fraction, claimed: Fraction | None = None) -> Bracket:
+        rate, upper = float(fpr), Fraction(1)
+        if self.basic and not self.basic.mu_squared and not self.basic.epsilon * fpr:
+            upper = min(upper, fpr + Fraction(above(self.basic.delta)))
+        elif self.basic and fpr == 0:
+            upper = min(upper, Fraction(above(self.basic.delta)))
+
+        def bracket(lower: float, computed: float) -> Bracket:
+            return Bracket(max(fpr, lower), min(upper, computed), Attack.at(rate, max(rate, lower)))
+
+        if self._gaussian:
+            return bracket(gaussian.tpr(self._gaussian.mu, rate, -1), gaussian.tpr(self._gaussian.mu, rate, 1))
+
+        def read(curve: Curve) -> Bracket:
+            return bracket(curve.attacks.tpr(rate) if curve.attacks else 0.0, curve.profile.tpr(rate))
+
+        return self._narrow(read, min(rate or USUAL_DEPTH, 1e-3), claimed, 1e-14)
+
+    def rho(self, claimed: Fraction | None = None) -> Bracket:
+        floors = [[floor * count for floor in primitive.rho_floors()] for primitive, count in self.terms]
+        lower = max((total(column) for column in zip(*floors, strict=True)), default=ZERO)
+        witness = (
+            tail_attacks.against_rho(self.terms, float(claimed)) if claimed is not None and claimed < lower else None
+        )
+        return Bracket(below(lower), above(rho_of(self.terms)), witness)
+
+    def tprs(self, fprs: list[float]) -> list[float]:
+        """Upper bounds for a table or a plot, without refinement."""
+        if self._gaussian:
+            return [gaussian.tpr(self._gaussian.mu, fpr, 1) for fpr in fprs]
+        return [self._curve(USUAL_DEPTH, 0).profile.tpr(fpr) for fpr in fprs]
+
+    def regret_of_mu(self, mu: float) -> float:
+        if self._gaussian and mu <= self._gaussian.mu * (1 + 2 * SLACK):
+            return 0.0
+        return max(regret.of_mu(mu, corners) for corners in self._corners)
+
+    def regret_of_pair(self, epsilon: float, delta: float) -> float:
+        return max(regret.of_pair(epsilon, delta, corners) for corners in self._corners)
+
+    def profile(self, depth: float = USUAL_DEPTH) -> Profile:
+        """The upper curve, accurate until δ falls to `depth`."""
+        depth = max(depth, lattice.LEAST_DELTA)
+        if self._gaussian:
+            return gaussian.profile(as_float(above(root(self._gaussian.mu_squared))), min(depth, 1e-20))
+        # One tilt serves a few standard deviations, and each of these depths is a few beyond the last.
+        depths = [USUAL_DEPTH]
+        while depths[-1] > depth:
+            depths.append(max(depths[-1] ** 2, lattice.LEAST_DELTA))
+        return Profile.best([self._curve(each, 0).profile for each in depths])
+
+    def _narrow(
+        self, read: Callable[[Curve], Bracket], depth: float, claimed: Fraction | None, floor: float
+    ) -> Bracket:
+        """Refine until the bracket is narrow and the claimed figure lies outside it, or precision runs out."""
+        best = Bracket(ZERO, math.inf)
+        for curve in self._finer_curves(depth):
+            found = read(curve)
+            witness = found.witness if found.lower > best.lower else best.witness
+            best = Bracket(max(best.lower, found.lower), min(best.upper, found.upper), witness)
+            undecided = claimed is not None and best.lower <= claimed < best.upper
+            if not undecided and not _is_wide(best, floor):
+                break
+        return best
+
+    def _finer_curves(self, depth: float) -> Iterator[Curve]:
+        depth = max(depth, 1e-300)
+        curve = self._curve(USUAL_DEPTH, 0)
+        yield curve
+        if depth != USUAL_DEPTH:
+            yield (curve := self._curve(depth, 0))
+        if curve.attacks is not None:
+            yield from (self._curve(depth, level) for level in range(1, len(lattice.PRECISIONS)))
+
+    def _curve(self, depth: float, level: int) -> Curve:
+        if (depth, level) not in self._curves:
+            progress.report("refining the bounds" if level else "composing")
+            self._curves[depth, level] = self._compute_curve(depth, level)
+        return self._curves[depth, level]
+
+    def _compute_curve(self, depth: float, level: int) -> Curve:
+        profiles, attacks = [], None
+        if self.basic:
+            noise = gaussian.profile(as_float(above(root(self.basic.mu_squared))), depth * 1e-6, nodes=128)
+            epsilons = (noise.epsilons + as_float(self.basic.epsilon)) * (1 + 2 * SLACK)
+            profiles.append(Profile.through(epsilons, (noise.deltas + as_float(self.basic.delta)) * (1 + 2 * SLACK)))
+        steps, rest = lattice_steps(self.terms, depth)
+        if steps:
+            try:
+                steps += [(renyi_pair(rest, depth), 1)] if rest else []
+                profile, attacks = lattice.compose(steps, depth, lattice.PRECISIONS[level])
+                profiles.append(profile)
+            except lattice.OutOfRangeError:
+                rest = self.terms
+        if rest:
+            profiles.append(self._renyi.profile(depth * 1e-6))
+        return Curve(Profile.best(profiles).symmetric(), attacks)
+
+    @cached_property
+    def _extremes(self) -> tuple[Amount, Attacks]:
+        return tail_attacks.extremes(self.terms)
+
+    @cached_property
+    def _mu_everywhere(self) -> Amount:
+        """A μ that needs no tail, from the μ of each part."""
+        squares = []
+        for primitive, count in self.terms:
+            if (basic := primitive.basic()) is None or basic.delta:
+                return math.inf
+            squares.append(count * (as_float(basic.mu_squared) + gaussian.mu_of_pure(as_float(basic.epsilon)) ** 2))
+        return above(root(total(squares)))
+
+    @cached_property
+    def _has_renyi_terms(self) -> bool:
+        return self.basic is None and bool(lattice_steps(self.terms, USUAL_DEPTH)[1])
+
+    @cached_property
+    def _renyi(self) -> RenyiBound:
+        return renyi_bound(self.terms)
+
+    @cached_property
+    def _corners(self) -> list[regret.Corners]:
+        """What regret is measured against. The lower curve gives the larger regret, which is against the claim."""
+        if self._gaussian:
+            epsilons = np.linspace(0, min(40.0, self._gaussian.mu * (9 + self._gaussian.mu)), 4096)
+            epsilons = np.append(epsilons, np.linspace(epsilons[-1], 40, 512))
+            return [(epsilons, gaussian.delta(self._gaussian.mu, epsilons))]
+        curve = self._curve(USUAL_DEPTH, 0)
+        upper = (curve.profile.epsilons, curve.profile.deltas)
+        return [upper, curve.attacks.kinks()] if curve.attacks else [upper]
+
+
+def _is_wide(bracket: Bracket, floor: float) -> bool:
+    return as_float(bracket.upper) > as_float(bracket.lower) * (1 + _WIDTH) + floor

@@ -1,0 +1,247 @@
+"""Primitives that wrap whole compositions. Each works on the curve of what it wraps."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from privclaim.accounting.account import Account, renyi_bound
+from privclaim.accounting.numerics.derived_pairs import Mixed, Sampled
+from privclaim.accounting.numerics.floats import (
+    SLACK,
+    TINY,
+    ZERO,
+    Amount,
+    Array,
+    above,
+    as_float,
+    log_complement,
+    total,
+)
+from privclaim.accounting.numerics.pairs import Atoms, Pair
+from privclaim.accounting.numerics.profile import Profile
+from privclaim.accounting.primitives.base import (
+    Basic,
+    Extreme,
+    Primitive,
+    Terms,
+    basic_of,
+    cumulants_of,
+    lambdas_of,
+    leak_of,
+    rho_of,
+)
+from privclaim.accounting.primitives.declared import interpolated_cumulants, pure_cumulants, pure_rho
+from privclaim.accounting.primitives.terms import merged, sole
+
+_MOST_CHOICES = 24  # ways of choosing parts that are each worth a composition of their own
+
+
+def group_delta(epsilon: float, delta: float, size: int) -> float:
+    """Group privacy: (ε, δ) for one becomes (kε, δ·(1 + e^ε + … + e^((k−1)ε))) for k."""
+    series = math.expm1(-size * epsilon) / math.expm1(-epsilon) if epsilon else size
+    return min(1.0, math.exp(min(math.log(delta) + (size - 1) * epsilon + math.log(series), 0)) * (1 + SLACK))
+
+
+@dataclass(frozen=True)
+class Subsampled(Primitive):
+    """The terms, run on a Poisson sample."""
+
+    terms: Terms
+    rate: Amount
+    hides_absence: bool
+    """Whether being left out of the sample looks just like the neighbour. If not, the adversary is told."""
+
+    @cached_property
+    def _inner(self) -> Account:
+        return Account(self.terms)
+
+    def basic(self) -> Basic | None:
+        inner = self._inner.basic
+        if inner is None or inner.mu_squared:
+            return inner
+        return Basic(
+            ZERO, self._amplified(inner.epsilon) if self.hides_absence else inner.epsilon, inner.delta * self.rate
+        )
+
+    def rho(self) -> Amount:
+        basic = self.basic()
+        return min(rho_of(self.terms), pure_rho(as_float(basic.epsilon)) if basic and basic.is_pure else math.inf)
+
+    def cumulants(self, lambdas: Array) -> Array:
+        told = np.logaddexp(log_complement(self.rate), math.log(self.rate) + cumulants_of(self.terms, lambdas)) + 1e-15
+        basic = self.basic()
+        cumulants: Array = (
+            np.minimum(told, pure_cumulants(as_float(basic.epsilon), lambdas)) if basic and basic.is_pure else told
+        )
+        return cumulants
+
+    def own_lambdas(self) -> tuple[float, ...]:
+        return lambdas_of(self.terms)
+
+    def leak(self) -> float:
+        return leak_of(self.terms) * float(self.rate)
+
+    def pair(self, depth: float) -> Pair:
+        only = sole(self.terms)
+        inner = (only and only.pair(depth)) or Atoms.of_profile(self._inner.profile(depth))
+        if self.hides_absence:
+            return Sampled(inner, float(self.rate), log_complement(self.rate))
+        return Mixed([(float(self.rate), inner), (float(1 - self.rate), Atoms.at_zero())])
+
+    def extremes(self) -> tuple[Extreme, Extreme] | None:
+        only = sole(self.terms)
+        if not only or not self.hides_absence or (inner := only.extremes()) is None:
+            return None
+        # The forward direction has the larger loss, and says nothing about the other.
+        loss = self._amplified(inner[0].loss)
+        return Extreme(loss, inner[0].log_probability - as_float(inner[0].loss) + loss), Extreme(ZERO, 0.0)
+
+    def _amplified(self, epsilon: Amount) -> float:
+        if epsilon < 700:
+            return math.log1p(float(self.rate) * math.expm1(epsilon))
+        return float(np.logaddexp(log_complement(self.rate), math.log(self.rate) + as_float(epsilon)))
+
+
+@dataclass(frozen=True)
+class WorstOf(Primitive):
+    """Any `chosen` of the parts, where no choice is evidently the worst."""
+
+    parts: tuple[tuple[Terms, int], ...]
+    """Each with how many are alike."""
+    chosen: int
+
+    def basic(self) -> Basic | None:
+        basics = {terms: basic for terms, _ in self.parts if (basic := basic_of(terms))}
+        if len(basics) < len(self.parts):
+            return None
+        return Basic(
+            self._largest(lambda terms: basics[terms].mu_squared),
+            self._largest(lambda terms: basics[terms].epsilon),
+            self._largest(lambda terms: basics[terms].delta),
+        )
+
+    def rho(self) -> Amount:
+        return self._largest(rho_of)
+
+    def cumulants(self, lambdas: Array) -> Array:
+        largest: Array = np.max([cumulants_of(terms, lambdas) for terms, _ in self.parts], axis=0)
+        return np.minimum(float(self.chosen) * largest, super().cumulants(lambdas))
+
+    def own_lambdas(self) -> tuple[float, ...]:
+        return lambdas_of(term for terms, _ in self.parts for term in terms)
+
+    def leak(self) -> float:
+        return min(1.0, as_float(self._largest(leak_of)))
+
+    def pair(self, depth: float) -> Pair:
+        return Atoms.of_profile(Profile.worst([account.profile(depth) for account in self._choices]))
+
+    @cached_property
+    def _choices(self) -> list[Account]:
+        if self.chosen == 1:
+            return [Account(terms) for terms, _ in self.parts]
+        if math.comb(len(self.parts) + min(self.chosen, _MOST_CHOICES) - 1, len(self.parts) - 1) > _MOST_CHOICES:
+            return [Account(((WorstOf(self.parts, 1), self.chosen),))]
+        return [Account(merged(choice)) for choice in self._selections()]
+
+    def _selections(self) -> Iterator[list[tuple[Primitive, int]]]:
+        for picks in itertools.combinations_with_replacement(self.parts, self.chosen):
+            if all(picks.count(part) <= part[1] for part in self.parts):
+                yield [term for terms, _ in picks for term in terms]
+
+    def _largest(self, measure: Callable[[Terms], Amount]) -> Amount:
+        amounts, left = [], self.chosen
+        for amount, alike in sorted(((measure(terms), alike) for terms, alike in self.parts), reverse=True):
+            if taken := min(alike, left):
+                amounts.append(amount * taken)
+                left -= taken
+        return total(amounts)
+
+
+@dataclass(frozen=True)
+class Grouped(Primitive):
+    """The terms, widened to a group by a chain of neighbours, for want of a closer analysis."""
+
+    terms: Terms
+    size: int
+
+    @cached_property
+    def _inner(self) -> Account:
+        return Account(self.terms)
+
+    def basic(self) -> Basic | None:
+        inner = self._inner.basic
+        if inner is None or (inner.mu_squared and (inner.epsilon or inner.delta)):
+            return None
+        delta = group_delta(as_float(above(inner.epsilon)), as_float(inner.delta), self.size) if inner.delta else ZERO
+        return Basic(inner.mu_squared * self.size**2, inner.epsilon * self.size, delta)
+
+    def rho(self) -> Amount:
+        basic = self.basic()
+        pure = pure_rho(as_float(basic.epsilon)) if basic and basic.is_pure else math.inf
+        return min(rho_of(self.terms) * self.size**2, pure)
+
+    def pair(self, depth: float) -> Pair:
+        # The chain multiplies δ by about e^((k−1)ε), so the inner curve must be known far deeper.
+        inner = self._inner.profile(min(depth, 1e-80))
+        deltas = [
+            group_delta(epsilon, delta + TINY, self.size)
+            for epsilon, delta in zip(inner.epsilons, inner.deltas, strict=True)
+        ]
+        return Atoms.of_profile(Profile.through(inner.epsilons * self.size * (1 + SLACK), np.array(deltas)))
+
+
+@dataclass(frozen=True)
+class BestOf(Primitive):
+    """The best of a random number of runs (Papernot and Steinke, theorems 2 and 6)."""
+
+    terms: Terms
+    mean: Fraction
+    shape: int | None
+    """Of the truncated negative binomial: 0 is logarithmic, 1 geometric. None is Poisson."""
+
+    def basic(self) -> Basic | None:
+        inner = basic_of(self.terms)
+        if self.shape is None or inner is None or not inner.is_pure:
+            return None
+        return Basic(epsilon=(2 + self.shape) * inner.epsilon)
+
+    def rho(self) -> Amount:
+        return pure_rho(as_float(basic.epsilon)) if (basic := self.basic()) else math.inf
+
+    def cumulants(self, lambdas: Array) -> Array:
+        cumulants = interpolated_cumulants(*self._divergences, lambdas)
+        if basic := self.basic():
+            return np.minimum(cumulants, pure_cumulants(as_float(basic.epsilon), lambdas))
+        return cumulants
+
+    def own_lambdas(self) -> tuple[float, ...]:
+        return tuple(self._divergences[0])
+
+    @cached_property
+    def _divergences(self) -> tuple[Array, Array]:
+        run = renyi_bound(self.terms)
+        lambdas, mean = run.lambdas, float(self.mean)
+        if self.shape is None:
+            searched = run.cumulants + lambdas * mean * run.delta(np.log1p(1 / lambdas)) + math.log(mean)
+            # There may be no run at all, an output that the theorem's sum leaves out.
+            return lambdas, np.logaddexp(searched, -mean) / lambdas
+        selection = (1 + self.shape) * ((run.cumulants + self._log_inverse_gamma()) / (lambdas + 1)).min()
+        return lambdas, (run.cumulants + math.log(mean)) / lambdas + selection
+
+    def _log_inverse_gamma(self) -> float:
+        """log(1/γ), rounded up. The mean is 1/γ when geometric, and (1/γ − 1) / log(1/γ) when logarithmic."""
+        if self.shape == 1:
+            return math.log(self.mean) * (1 + SLACK) + SLACK
+        low, high = 0.0, 100.0
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (
+                (middle, high) if math.expm1(middle) / middle < float(self.mean) * (1 + SLACK) else (low, middle)
+            )
+        return high

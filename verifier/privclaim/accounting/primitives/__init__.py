@@ -1,0 +1,1 @@
+"""The forms that mechanisms reduce to, each with the bounds that are known for it."""

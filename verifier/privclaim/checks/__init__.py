@@ -1,0 +1,1 @@
+"""Rules: from the models and the figures to findings."""

@@ -1,0 +1,68 @@
+"""dp-accounting's figures beside ours: as a second engine, and as the author's own accountant."""
+
+from fractions import Fraction
+
+from privclaim.accounting import cross_check, peer
+from privclaim.accounting.account import Account
+from privclaim.accounting.primitives.base import Terms
+from privclaim.load.document import Document
+from privclaim.model.dp import Accountant
+from privclaim.model.figures import exactly, float_up, roughly
+from privclaim.model.result import CrossCheck, CrossCheckResult, Finding, PeerFigure
+
+_TURNED_OFF = "the cross-check was turned off"
+
+
+def second_opinion(account: Account, delta: Fraction, guarantee: int | None, mode: CrossCheck) -> CrossCheckResult:
+    comparison, reason = None, _TURNED_OFF
+    if mode != "never":
+        try:
+            comparison = cross_check.compare(account, delta, peer.USUAL_BUDGET * (200 if mode == "always" else 1))
+        except peer.NoFigureError as error:
+            reason = str(error)
+    return CrossCheckResult(
+        guarantee=guarantee,
+        delta=float(delta),
+        method=comparison.method if comparison else None,
+        epsilon=comparison.epsilon if comparison else None,
+        reason=None if comparison else reason,
+        status="skipped" if comparison is None else "agrees" if comparison.agrees else "disagrees",
+        upper=float_up(account.epsilon(delta).upper) if comparison else None,
+    )
+
+
+def finding_of(check: CrossCheckResult, mode: CrossCheck, document: Document) -> Finding | None:
+    place = ("dp", "guarantees") if check.guarantee is None else ("dp", "guarantees", check.guarantee)
+    if check.status == "disagrees":
+        message = (
+            f"at δ = {exactly(check.delta)} privclaim finds ε ≤ {roughly(check.upper or 0, 6)}, "
+            f"and dp-accounting {roughly(check.epsilon or 0, 6)}"
+        )
+        return document.finding("engines-disagree", message, "Report this to the maintainers, with the claim.", place)
+    if check.status == "skipped" and mode == "always":
+        message = f"dp-accounting gives no figure at δ = {exactly(check.delta)}: {check.reason}"
+        return document.finding("cross-check-skipped", message, "The verdict rests on privclaim's own engine.", place)
+    return None
+
+
+def accountant_figure(
+    accountant: Accountant, terms: Terms, delta: Fraction, guarantee: int, mode: CrossCheck
+) -> PeerFigure:
+    epsilon, reason = None, None
+    try:
+        epsilon = _as_accountant(accountant, terms, float(delta), mode)
+    except peer.NoFigureError as error:
+        reason = str(error)
+    return PeerFigure(guarantee=guarantee, delta=float(delta), method=accountant, epsilon=epsilon, reason=reason)
+
+
+def _as_accountant(accountant: Accountant, terms: Terms, delta: float, mode: CrossCheck) -> float:
+    if accountant not in ("pld", "rdp", "zcdp", "analytic"):
+        raise peer.NoFigureError("dp-accounting does not implement it")
+    if mode == "never" or not terms:
+        raise peer.NoFigureError(_TURNED_OFF if terms else "nothing is spent")
+    if accountant == "pld":
+        return peer.pld_epsilon(terms, delta, peer.DEFAULT_WIDTH).epsilon
+    if accountant == "rdp":
+        return peer.rdp_epsilon(terms, delta)
+    return peer.zcdp_epsilon(terms, delta) if accountant == "zcdp" else peer.analytic_epsilon(terms, delta)

@@ -1,0 +1,95 @@
+"""Where a command's output and progress go."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from privclaim import progress
+from privclaim.render.terminal import plain
+
+OUR_FAULT = 3
+
+
+class InputError(click.ClickException):
+    exit_code = 2
+
+
+def text_width(output: Path | None = None) -> int:
+    """Fixed unless a person is looking, so that saved output does not depend on a window."""
+    return max(60, min(shutil.get_terminal_size().columns, 110)) if output is None and sys.stdout.isatty() else 100
+
+
+def emit(text: str, output: Path | None) -> None:
+    if output is None or str(output) == "-":
+        click.echo(text, nl=False, color=False if os.environ.get("NO_COLOR") else None)
+    else:
+        write_atomically(output, click.unstyle(text).encode("utf-8", "replace"))
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """The file has either its old bytes or all the new ones, whatever happens."""
+    temporary = None
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # a device or a pipe, which must not be replaced
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".privclaim-", delete=False) as file:
+            temporary = Path(file.name)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.chmod(target.stat().st_mode if target.exists() else 0o666 & ~_umask())
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {plain(str(path))}: {error.strerror}") from error
+    finally:
+        if temporary:
+            temporary.unlink(missing_ok=True)
+
+
+def _umask() -> int:
+    os.umask(mask := os.umask(0))
+    return mask
+
+
+class Status:
+    """A line on standard error that says what is taking the time. A quick run prints nothing."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._next = time.monotonic() + (0.5 if self._live else 5)
+        self._shown = False
+        self.subject = ""
+
+    def update(self, activity: str) -> None:
+        if (now := time.monotonic()) < self._next:
+            return
+        self._next, self._shown = now + (0.1 if self._live else 5), True
+        line = plain(f"{self.subject}: {activity}")
+        if self._live:
+            click.echo("\r\x1b[K" + line[1 - shutil.get_terminal_size().columns :], nl=False, err=True)
+        else:
+            click.echo(line, err=True)
+
+    def clear(self) -> None:
+        if self._live and self._shown:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+
+@contextmanager
+def status_line() -> Iterator[Status]:
+    status = Status()
+    try:
+        with progress.listening(status.update):
+            yield status
+    finally:
+        status.clear()

@@ -1,0 +1,1 @@
+"""Files into models, with a position for every problem."""

@@ -1,0 +1,162 @@
+"""A claim, with every file that it refers to."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from privclaim.load.document import Document, document_of
+from privclaim.load.opacus import SAVE_AS_JSON, read_history
+from privclaim.load.source import MissingFileError, Source, UnreadableError, beside, read_source
+from privclaim.load.validation import validated
+from privclaim.load.yaml_reader import read_yaml
+from privclaim.model.claim import Claim
+from privclaim.model.dp import DifferentialPrivacy, IncludedClaim, Release
+from privclaim.model.mechanisms import DpSgd
+from privclaim.model.placement import Phase, Placed, place_release
+from privclaim.model.result import Finding, InputFile
+from privclaim.model.scalars import Place, quoted
+
+MOST_INCLUDED = 10_000
+
+
+@dataclass(frozen=True)
+class LoadedRelease:
+    release: Release
+    document: Document
+    mechanisms: list[Placed]
+
+
+@dataclass(frozen=True)
+class Inclusion:
+    """Where one claim's `dp` section draws in another's."""
+
+    document: Document
+    place: Place
+    outer: DifferentialPrivacy
+    inner: DifferentialPrivacy
+
+
+@dataclass(frozen=True)
+class LoadedClaim:
+    claim: Claim
+    document: Document
+    releases: list[LoadedRelease]
+    """In order, each once, with those of included claims in their places."""
+    inclusions: list[Inclusion]
+    inputs: tuple[InputFile, ...]
+
+    def mechanisms(self) -> Iterator[tuple[Placed, Document]]:
+        """Every mechanism, nested ones too, with the file that holds it."""
+        for release in self.releases:
+            yield from ((each, release.document) for outer in release.mechanisms for each in outer.walk())
+
+
+@dataclass
+class _Visit:
+    """A claim whose releases are being read."""
+
+    document: Document
+    dp: DifferentialPrivacy
+    identity: str
+    next_release: int = 0
+
+
+def load_claim(claim: str | Mapping[str, object]) -> LoadedClaim:
+    """Raises UnreadableError with every problem that could be found."""
+    if not isinstance(claim, str):
+        return _Loader().load(document_of(claim))
+    try:
+        return _Loader().load(read_yaml(read_source(claim)))
+    except MissingFileError as error:
+        raise UnreadableError(
+            Source(claim).finding("missing-file", f"cannot read the file: {error}", "Check the path.")
+        ) from error
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self._findings: list[Finding] = []
+        self._releases: list[LoadedRelease] = []
+        self._inclusions: list[Inclusion] = []
+        self._inputs: list[InputFile] = []
+        self._seen: dict[str, DifferentialPrivacy | None] = {}
+        # A stack, not recursion: a daily claim that includes yesterday's makes a long chain.
+        self._visits: list[_Visit] = []
+
+    def load(self, document: Document) -> LoadedClaim:
+        claim = validated(document, Claim)
+        self._inputs += document.source.inputs
+        if claim.dp:
+            self._visits.append(_Visit(document, claim.dp, os.path.realpath(document.source.path)))
+        while self._visits:
+            visit = self._visits[-1]
+            if visit.next_release == len(visit.dp.releases):
+                self._visits.pop()
+                continue
+            entry, place = visit.dp.releases[visit.next_release], ("dp", "releases", visit.next_release)
+            visit.next_release += 1
+            try:
+                if isinstance(entry, IncludedClaim):
+                    self._include(visit, entry.claim, (*place, "claim"))
+                else:
+                    self._add(visit, entry, place)
+            except UnreadableError as error:
+                self._findings += error.findings
+        if self._findings:
+            raise UnreadableError(*dict.fromkeys(self._findings))
+        return LoadedClaim(claim, document, self._releases, self._inclusions, tuple(dict.fromkeys(self._inputs)))
+
+    def _add(self, visit: _Visit, release: Release, place: Place) -> None:
+        histories: dict[str, tuple[Phase, ...]] = {}
+        mechanisms = place_release(visit.dp, release, place, histories)
+        for placed in (each for outer in mechanisms for each in outer.walk()):
+            if isinstance(placed.mechanism, DpSgd) and (written := placed.mechanism.history):
+                try:
+                    histories[written] = self._history(visit.document, written, (*placed.place, "history"))
+                except UnreadableError as error:
+                    self._findings += error.findings
+        self._releases.append(LoadedRelease(release, visit.document, mechanisms))
+
+    def _history(self, referrer: Document, written: str, place: Place) -> tuple[Phase, ...]:
+        try:
+            document = self._read(referrer, written, place)
+        except UnreadableError as error:
+            if error.findings[0].rule != "syntax":
+                raise
+            message = f"{quoted(written)} is not JSON, and a checkpoint or a pickle is never opened"
+            raise UnreadableError(referrer.finding("bad-data", message, SAVE_AS_JSON, place)) from error
+        return read_history(document)
+
+    def _include(self, visit: _Visit, written: str, place: Place) -> None:
+        path = beside(visit.document.source.path, written)
+        identity = path if "\0" in path else os.path.realpath(path)
+
+        def refuse(rule: str, message: str, remedy: str) -> UnreadableError:
+            return UnreadableError(visit.document.finding(rule, message, remedy, place))
+
+        if any(identity == open_visit.identity for open_visit in self._visits):
+            raise refuse(
+                "schema", f"including {quoted(written)} leads back to this claim", "Include only earlier claims."
+            )
+        if identity not in self._seen:
+            if len(self._seen) >= MOST_INCLUDED:
+                raise refuse(
+                    "limit", f"more than {MOST_INCLUDED:,} claims are included", "Put several releases in one file."
+                )
+            self._seen[identity] = None
+            document = self._read(visit.document, written, place)
+            if (dp := validated(document, Claim).dp) is None:
+                raise refuse("schema", f"{quoted(written)} has no `dp` section, so no releases", "Remove this entry.")
+            self._seen[identity] = dp
+            self._visits.append(_Visit(document, dp, identity))
+        if inner := self._seen[identity]:
+            self._inclusions.append(Inclusion(visit.document, place, visit.dp, inner))
+
+    def _read(self, referrer: Document, written: str, place: Place) -> Document:
+        try:
+            source = read_source(beside(referrer.source.path, written))
+        except MissingFileError as error:
+            message, remedy = f"cannot read {quoted(written)}: {error}", "The path is relative to this file."
+            raise UnreadableError(referrer.finding("missing-file", message, remedy, place)) from error
+        self._inputs += source.inputs
+        return read_yaml(source)

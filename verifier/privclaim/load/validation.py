@@ -1,0 +1,70 @@
+"""A Document into a model, or into findings in plain words."""
+
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from privclaim.load.document import Document
+from privclaim.load.source import UnreadableError
+from privclaim.model.base import PROBLEM_KEY, Section
+from privclaim.model.result import Finding
+from privclaim.model.scalars import Place, ProblemError, quoted
+
+Model = TypeVar("Model", bound=Section)
+
+
+def validated(document: Document, model: type[Model]) -> Model:
+    findings = list(document.findings)
+    try:
+        parsed = model.model_validate(document.root.value)
+        if not findings:
+            return parsed
+    except ValidationError as error:
+        details = error.errors(include_url=False)
+        findings += [finding for detail in details if (finding := _finding(document, detail))]
+        # Another version's keys would only be noise beside the one thing to do about it.
+        findings = [finding for finding in findings if "reads only format" in finding.message] or findings
+    in_order = sorted(dict.fromkeys(findings), key=lambda finding: (finding.line or 0, finding.column or 0))
+    raise UnreadableError(*in_order)
+
+
+def _finding(document: Document, detail: ErrorDetails) -> Finding | None:
+    place = tuple(step for step in detail["loc"] if not str(step).startswith(PROBLEM_KEY))
+    value, at_key = detail["input"], False
+    if isinstance(value, ProblemError):
+        problem, at_key = value, True
+    elif isinstance(raised := detail.get("ctx", {}).get("error"), ProblemError):
+        problem = raised
+    elif detail["type"] == "missing" or (detail["type"] == "too_short" and value):
+        return None  # reported in better words by the section itself, or by the entry that was refused
+    else:
+        problem = _shape_problem(detail)
+    message = problem.message
+    if not at_key and not problem.place and message.startswith(("must", "has", "is", "cannot", "divides")):
+        message = f"{_subject(place)} {message}"
+    if document.root.position is None:
+        message += f" (at {'.'.join(map(str, place + problem.place)) or 'the top'})"
+    return document.finding(problem.rule, message, problem.remedy, place + problem.place, at_key=at_key)
+
+
+def _subject(place: Place) -> str:
+    if not place:
+        return "the file"
+    return f"`{place[-1]}`" if isinstance(place[-1], str) else f"entry {place[-1] + 1} of `{place[-2]}`"
+
+
+def _shape_problem(detail: ErrorDetails) -> ProblemError:
+    value = detail["input"]
+    if detail["type"] == "too_short":
+        return ProblemError("is empty", "List at least one entry.")
+    if detail["type"] == "too_long":
+        return ProblemError(f"has more than {detail['ctx']['max_length']:,} entries", "List fewer.", rule="limit")
+    if detail["type"] == "tuple_type":
+        expected, remedy = "a list", "Start each entry with `- `, or write them inside `[ ]`."
+    else:
+        expected, remedy = (
+            "a mapping of keys to values",
+            "Write `key: value` lines, indented alike, with a space after each colon.",
+        )
+    return ProblemError("has no value" if value is None else f"must be {expected}, not {quoted(value)}", remedy)

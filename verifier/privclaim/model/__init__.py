@@ -1,0 +1,1 @@
+"""The claim format and the result, as pydantic models. No numerics."""

@@ -1,0 +1,94 @@
+"""The `dp` section of a claim."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from privclaim.model.base import Raw, Section, either, shorthand
+from privclaim.model.guarantees import Guarantee
+from privclaim.model.mechanisms import Bounds, Mechanism
+from privclaim.model.requirements import unmet_requirements
+from privclaim.model.scalars import Count, Flag, ProblemError, Text, one_of
+
+TrustModel = Literal["central", "local", "distributed"]
+Adjacency = Literal["add-remove", "replace", "zero-out"]
+Accountant = Literal["pld", "prv", "rdp", "zcdp", "basic", "analytic", "gdp-clt", "other"]
+
+
+class Unit(Section):
+    """Whose presence or data is hidden."""
+
+    name: Text
+    """What one unit is, such as `example`, `user` or `device`."""
+    period: Text | None = None
+    """If only one period of the unit's data is hidden: that period, such as `day`."""
+
+    def __str__(self) -> str:
+        return f"{self.name} per {self.period}" if self.period else self.name
+
+    def is_same(self, other: "Unit") -> bool:
+        return str(self).casefold() == str(other).casefold()
+
+
+UnitOrName = Annotated[Unit, BeforeValidator(shorthand("name"), json_schema_input_type=Unit | Text)]
+
+
+class Release(Section):
+    """Something that was published or shipped."""
+
+    id: Text
+    """A name for this release."""
+    date: Text | None = None
+    """When it was made."""
+    count: Count = 1
+    """How many times it is made from the same data, with fresh randomness."""
+    each_period: Flag = False
+    """True if it is made anew in each of the unit's periods, with fresh noise, from that period's data alone."""
+    mechanisms: tuple[Mechanism, ...] = Field(min_length=1)
+    """Everything in it that reads the protected data."""
+
+
+class IncludedClaim(Section):
+    """The releases of another claim on the same data."""
+
+    claim: Text
+    """The path of that claim, relative to this file. Its releases count once, however many paths reach them."""
+
+
+def _no_release(raw: Raw) -> ProblemError:
+    return ProblemError("this is not a release", "Write `id` and `mechanisms`, or `claim: FILE`.")
+
+
+if TYPE_CHECKING:
+    ReleaseOrClaim = Release | IncludedClaim
+else:
+    ReleaseOrClaim = either(
+        {"release": Release, "claim": IncludedClaim}, lambda raw: "claim" if "claim" in raw else "release", _no_release
+    )
+
+
+class DifferentialPrivacy(Section):
+    """A differential privacy claim: what was run, and what is said to follow."""
+
+    trust_model: Annotated[TrustModel, *one_of(TrustModel)]
+    """Who sees data without noise: a `central` curator, nobody (`local`), or nobody alone (`distributed`)."""
+    unit: UnitOrName
+    """Whose presence or data is hidden: a name such as `user`, or `{name: user, period: day}`."""
+    adjacency: Annotated[Adjacency, *one_of(Adjacency)]
+    """How two neighbouring data sets differ: `add-remove` one unit, `replace` it, or `zero-out` its contribution."""
+    bounds: Bounds
+    """How much one unit can contribute, such as `{records_per_unit: 1}`."""
+    population: Count | None = None
+    """How many units there are. δ should be well below one over this."""
+    accountant: Annotated[Accountant, *one_of(Accountant)]
+    """What the author used: `pld`, `prv`, `rdp`, `zcdp`, `basic`, `analytic`, `gdp-clt` or `other`. It explains the
+    author's figure, and never changes ours."""
+    releases: tuple[ReleaseOrClaim, ...] = Field(min_length=1)
+    """Everything released from this data. All of them compose."""
+    guarantees: tuple[Guarantee, ...] = Field(min_length=1, max_length=1000)
+    """What is claimed: `{epsilon, delta}`, `{mu}`, `{rho}` or `{fpr, tpr}`. Each is checked on its own."""
+
+    @classmethod
+    def problems(cls, raw: Raw) -> Iterator[ProblemError]:
+        return unmet_requirements(raw)

@@ -1,0 +1,139 @@
+"""The four forms of guarantee, and the scope to which any of them can be widened."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from privclaim.model.base import Raw, Section, either
+from privclaim.model.figures import exactly, plural, roughly
+from privclaim.model.scalars import Count, Delta, NonNegative, Probability, ProblemError, Text, nearest, number
+
+DEFAULT_TAIL = Fraction(1, 10**10)
+DEFAULT_MAX_REGRET = Fraction(1, 100)
+
+Claimed = dict[str, int | float | str]
+
+
+def statement(claimed: Claimed) -> str:
+    """A guarantee in words, from its keys."""
+    shown = {key: value if isinstance(value, str) else _short(value) for key, value in claimed.items()}
+    if "epsilon" in shown:
+        text = f"ε ≤ {shown['epsilon']} at δ = {shown['delta']}"
+    elif "mu" in shown:
+        text = f"μ ≤ {shown['mu']} at tail {shown.get('tail', _short(float(DEFAULT_TAIL)))}"
+    else:
+        text = f"ρ ≤ {shown['rho']}" if "rho" in shown else f"TPR ≤ {shown['tpr']} at FPR {shown['fpr']}"
+    if "unit" in shown:
+        text += f" for one {shown['unit']} of {shown['group_size']}"
+    return f"{text} over {plural(int(claimed['periods']), 'period')}" if "periods" in shown else text
+
+
+def _short(value: float) -> str:
+    """As typed, unless it is a fraction with no end."""
+    return exactly(value) if len(repr(value).partition("e")[0].lstrip("0.")) < 16 else roughly(value, 6)
+
+
+class BaseGuarantee(Section):
+    figure: ClassVar[str]
+    """The key whose value is bounded."""
+    symbol: ClassVar[str]
+
+    unit: Text | None = None
+    """With `group_size`: the name of a larger unit, such as `household`, for which this guarantee holds."""
+    group_size: Count | None = None
+    """How many of the claim's units that larger unit can hold."""
+    periods: Count | None = None
+    """For a unit with a period: over how many periods this guarantee holds."""
+
+    @property
+    def claimed(self) -> Fraction:
+        value: Fraction = getattr(self, self.figure)
+        return value
+
+    def as_written(self) -> Claimed:
+        values = {key: value for key, value in self if value is not None}
+        ordered = sorted(values, key=lambda key: key in BaseGuarantee.model_fields)
+        return {key: float(values[key]) if isinstance(values[key], Fraction) else values[key] for key in ordered}
+
+    def __str__(self) -> str:
+        return statement(self.as_written())
+
+    @classmethod
+    def problems(cls, raw: Raw) -> Iterator[ProblemError]:
+        for written, other in ("unit", "group_size"), ("group_size", "unit"):
+            if written in raw and other not in raw:
+                remedy = "Name the larger unit and give its size, as in `unit: household, group_size: 4`."
+                yield ProblemError(f"`{written}` needs `{other}`", remedy, key=written)
+
+
+class EpsilonGuarantee(BaseGuarantee):
+    """(ε, δ)-differential privacy."""
+
+    figure = "epsilon"
+    symbol = "ε"
+
+    epsilon: NonNegative
+    """The claimed ε."""
+    delta: Delta
+    """The δ at which ε is claimed. Write 0 for pure DP."""
+    max_regret: Probability | None = None
+    """If written, the claim fails when this one pair overstates the risk by more than this."""
+
+
+class MuGuarantee(BaseGuarantee):
+    """Gaussian differential privacy."""
+
+    figure = "mu"
+    symbol = "μ"
+
+    mu: NonNegative
+    """The claimed μ."""
+    tail: Annotated[Fraction, *number(above=0, at_most=Fraction(1, 1000), smallest=-300)] | None = None
+    """μ is claimed wherever both of an attack's error rates are at least this. The default is 1e-10."""
+    max_regret: Probability | None = None
+    """The claim fails when μ overstates the risk by more than this. The default is 0.01."""
+
+    @property
+    def least_rate(self) -> Fraction:
+        return self.tail or DEFAULT_TAIL
+
+
+class RhoGuarantee(BaseGuarantee):
+    """Zero-concentrated differential privacy."""
+
+    figure = "rho"
+    symbol = "ρ"
+
+    rho: NonNegative
+    """The claimed ρ."""
+
+
+class AttackGuarantee(BaseGuarantee):
+    """A ceiling on every membership attack."""
+
+    figure = "tpr"
+    symbol = "TPR"
+
+    fpr: Probability
+    """The share of outsiders that the attack may wrongly flag."""
+    tpr: Probability
+    """No such attack finds a larger share of the members."""
+
+
+FORMS = {"epsilon": EpsilonGuarantee, "mu": MuGuarantee, "rho": RhoGuarantee, "tpr": AttackGuarantee}
+_FORM_OF_KEY = {**{key: key for key in FORMS}, "delta": "epsilon", "tail": "mu", "fpr": "tpr"}
+
+
+def _form(raw: Raw) -> str | None:
+    keys = [key for key in _FORM_OF_KEY if key in raw] or [nearest(key, _FORM_OF_KEY) or "" for key in raw]
+    return next((_FORM_OF_KEY[key] for key in keys if key), None)
+
+
+def _no_form(raw: Raw) -> ProblemError:
+    return ProblemError("this guarantee claims nothing", "Write `{epsilon, delta}`, `{mu}`, `{rho}` or `{fpr, tpr}`.")
+
+
+if TYPE_CHECKING:
+    Guarantee = EpsilonGuarantee | MuGuarantee | RhoGuarantee | AttackGuarantee
+else:
+    Guarantee = either(FORMS, _form, _no_form)

@@ -1,0 +1,74 @@
+"""A mechanism together with what it inherits from the mappings around it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from privclaim.model.dp import Adjacency, DifferentialPrivacy, Release
+from privclaim.model.mechanisms import Bounds, Container, Mechanism
+from privclaim.model.scalars import Place
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Consecutive steps of DP-SGD with the same parameters."""
+
+    noise_multiplier: Fraction
+    rate: Fraction
+    steps: int
+
+
+@dataclass(frozen=True)
+class Placed:
+    mechanism: Mechanism
+    place: Place
+    adjacency: Adjacency
+    bounds: Bounds
+    per_unit: bool
+    histories: Mapping[str, tuple[Phase, ...]]
+    """The Opacus states that the file names, by the path as written."""
+
+    @property
+    def records(self) -> int:
+        """How many times over the written parameters must be widened to cover one unit."""
+        if self.per_unit:
+            return 1
+        assert self.bounds.records_per_unit is not None, "validation requires it wherever it is read"
+        return self.bounds.records_per_unit
+
+    def children(self) -> list["Placed"]:
+        inner = self.mechanism.mechanisms if isinstance(self.mechanism, Container) else ()
+        return [self._around(child, (*self.place, "mechanisms", index)) for index, child in enumerate(inner)]
+
+    def walk(self) -> Iterator["Placed"]:
+        yield self
+        for child in self.children():
+            yield from child.walk()
+
+    def _around(self, mechanism: Mechanism, place: Place) -> "Placed":
+        per_unit = mechanism.per == "unit" if mechanism.per else self.per_unit
+        return replace(
+            self, mechanism=mechanism, place=place, bounds=_overridden(self.bounds, mechanism), per_unit=per_unit
+        )
+
+
+def _overridden(bounds: Bounds, mechanism: Mechanism) -> Bounds:
+    if mechanism.bounds is None:
+        return bounds
+    return bounds.model_copy(update={key: value for key, value in mechanism.bounds if value is not None})
+
+
+def place_release(
+    dp: DifferentialPrivacy, release: Release, place: Place, histories: Mapping[str, tuple[Phase, ...]]
+) -> list[Placed]:
+    return [
+        Placed(
+            each,
+            (*place, "mechanisms", index),
+            dp.adjacency,
+            _overridden(dp.bounds, each),
+            each.per == "unit",
+            histories,
+        )
+        for index, each in enumerate(release.mechanisms)
+    ]

@@ -1,0 +1,260 @@
+"""What a verification returns. Every output is drawn from these; None stands for "no finite value"."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from privclaim.model.dp import Accountant, Adjacency, TrustModel
+from privclaim.model.rules import RULES
+
+Verdict = Literal["pass", "fail", "invalid"]
+Status = Literal["holds", "refuted", "unproven"]
+CrossCheck = Literal["auto", "always", "never"]
+
+EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 2}
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Finding(Part):
+    """Something that needs attention."""
+
+    rule: str
+    """The rule's id: `privclaim explain` describes it."""
+    severity: Literal["error", "warning"]
+    """An error makes the claim fail, or makes it invalid."""
+    message: str
+    """What is wrong."""
+    remedy: str
+    """What to do about it."""
+    path: str
+    """The file."""
+    line: int | None = None
+    """The line, from 1. Null when the finding is about a whole file or a Python mapping."""
+    column: int | None = None
+    """The column, from 1, in characters."""
+    source: str | None = None
+    """The text of that line, up to a little beyond the column."""
+
+
+class Witness(Part):
+    """An attack on the declared mechanisms that breaks a guarantee."""
+
+    fpr: float
+    """Its false-positive rate is at most this."""
+    tpr: float
+    """Its true-positive rate is at least this."""
+    log10_fpr: float | None
+    """The same rate as a logarithm, for when it is too small for a float."""
+    log10_tpr: float | None
+    """Likewise."""
+
+
+class GuaranteeResult(Part):
+    """One guarantee, checked."""
+
+    claimed: dict[str, int | float | str]
+    """The guarantee's keys, as written."""
+    status: Status
+    """`holds` when `upper` is at most the claim, `refuted` when a lower bound exceeds it, otherwise `unproven`."""
+    lower: float | None = None
+    """A lower bound on the guarantee's ε, μ, ρ or TPR. Null when there is none, or when it is infinite."""
+    upper: float | None = None
+    """An upper bound on the same."""
+    left: float | None = None
+    """The claimed figure less `upper`, when the guarantee holds."""
+    regret: float | None = None
+    """How much the figure as claimed overstates the risk. For ε and μ only."""
+    reason: str | None = None
+    """Why the guarantee is unproven."""
+    witness: Witness | None = None
+    """The attack that refutes it."""
+    if_poisson: float | None = None
+    """What `upper` would be had unsampled batches been Poisson samples. It does not apply to what was run."""
+
+
+class GdpResult(Part):
+    """The tightest Gaussian description of the curve."""
+
+    mu: float | None
+    """An upper bound on μ."""
+    tail: float
+    """It holds wherever both error rates are at least this."""
+    regret: float | None
+    """How much this μ overstates the risk."""
+
+
+class CurvePoint(Part):
+    """A point on the ceiling over all membership attacks. The trade-off curve is f(fpr) = 1 − tpr."""
+
+    fpr: float
+    """A false-positive rate."""
+    tpr: float
+    """No attack with that false-positive rate has a higher true-positive rate."""
+
+
+class PeerFigure(Part):
+    """An ε computed by dp-accounting."""
+
+    guarantee: int | None
+    """The index of the first guarantee with this δ and scope. Null when no guarantee has a δ to compare at."""
+    delta: float
+    """The δ of the comparison."""
+    method: str | None
+    """Which of its accountants was used."""
+    epsilon: float | None
+    """Its figure."""
+    reason: str | None
+    """Why there is no figure."""
+
+
+class CrossCheckResult(PeerFigure):
+    """The upper bound, recomputed by the second engine."""
+
+    status: Literal["agrees", "disagrees", "skipped"]
+    """Whether the two engines agree within their numerical error."""
+    upper: float | None
+    """Our own upper bound at this δ."""
+
+
+class MechanismResult(Part):
+    """How one mechanism was read."""
+
+    kind: str
+    """Its kind."""
+    name: str | None
+    """Its label."""
+    count: int
+    """Its repetitions."""
+    parameters: dict[str, str]
+    """Its other keys, as written."""
+    derivations: tuple[str, ...]
+    """The steps from those to what was composed."""
+    mechanisms: tuple["MechanismResult", ...]
+    """The mechanisms inside it."""
+
+
+class RunningTotal(Part):
+    """Upper bounds on a release together with all those before it."""
+
+    epsilon: float | None
+    """ε at `delta`."""
+    delta: float
+    """The δ of the first (ε, δ) guarantee for the claim's own unit, or 1e-5."""
+    mu: float | None
+    """μ at the tail of `gdp`."""
+    rho: float | None
+    """ρ."""
+
+
+class ReleaseResult(Part):
+    """One release, in the order of composition."""
+
+    id: str
+    """Its id."""
+    path: str
+    """The claim file that holds it."""
+    date: str | None
+    """Its date, as written."""
+    count: int
+    """Its repetitions."""
+    each_period: bool
+    """Whether it is made anew in each period."""
+    mechanisms: tuple[MechanismResult, ...]
+    """Its mechanisms."""
+    cumulative: RunningTotal | None
+    """The privacy spent so far. Null when the claim contradicts itself."""
+
+
+class DpResult(Part):
+    """The `dp` section, recomputed. The curve and the totals are for one unit and one period."""
+
+    basis: Literal["recomputed", "declared"]
+    """`declared` when some part is a black box that is taken on trust."""
+    upper_only: tuple[str, ...]
+    """The parts that are bounded from above only. With any, accounting cannot refute a guarantee."""
+    trust_model: TrustModel
+    """As declared."""
+    unit: str
+    """As declared."""
+    period: str | None
+    """As declared."""
+    adjacency: Adjacency
+    """As declared."""
+    accountant: Accountant
+    """As declared."""
+    gdp: GdpResult | None
+    """Null when there is no curve."""
+    guarantees: tuple[GuaranteeResult, ...]
+    """In the order written."""
+    curve: tuple[CurvePoint, ...]
+    """The curve, at fixed false-positive rates."""
+    releases: tuple[ReleaseResult, ...]
+    """All releases, those of included claims too."""
+    cross_checks: tuple[CrossCheckResult, ...]
+    """One for each δ and scope."""
+    accountant_figures: tuple[PeerFigure, ...]
+    """What the author's kind of accountant gives, at dp-accounting's defaults."""
+
+
+class InputFile(Part):
+    """A file that was read."""
+
+    path: str
+    """Its path."""
+    sha256: str
+    """The digest of its bytes."""
+
+
+class ClaimResult(Part):
+    """One claim, checked."""
+
+    path: str
+    """The claim's file, as it was named."""
+    id: str | None = None
+    """Null when the claim cannot be read."""
+    title: str | None = None
+    """Likewise."""
+    verdict: Verdict
+    """`invalid` when a file cannot be read as meant, `fail` with any other error finding, otherwise `pass`."""
+    dp: DpResult | None = None
+    """Null without a `dp` section, and from `validate`."""
+    evidence: tuple[()] = ()
+    """Always empty: this version does not test evidence."""
+    findings: tuple[Finding, ...] = ()
+    """Errors first."""
+    not_checked: tuple[str, ...] = ()
+    """Checks that could not be made, each with its reason."""
+    inputs: tuple[InputFile, ...] = ()
+    """The files that the result rests on."""
+
+
+class RunResult(Part):
+    """The output of `privclaim verify --format json`."""
+
+    format: Literal[1] = 1
+    """The version of this layout."""
+    version: str
+    """The version of privclaim."""
+    verdict: Verdict
+    """The worst of the claims' verdicts."""
+    claims: tuple[ClaimResult, ...]
+    """In the order named; within a folder, by path."""
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    levels = {RULES[finding.rule].level for finding in findings}
+    return "invalid" if "invalid" in levels else "fail" if "error" in levels else "pass"
+
+
+def worst_verdict(results: Iterable[ClaimResult]) -> Verdict:
+    return max((result.verdict for result in results), key=EXIT_STATUS.__getitem__, default="invalid")

@@ -1,0 +1,1 @@
+"""Results into text, JSON and reports. Nothing here computes."""

@@ -1,0 +1,79 @@
+"""Wording that every output shares."""
+
+from privclaim.model.figures import exactly, percent_up, roughly, rounded_down, rounded_up
+from privclaim.model.guarantees import FORMS
+from privclaim.model.result import CrossCheckResult, CurvePoint, DpResult, Finding, GuaranteeResult, PeerFigure
+
+HEADLINE_FPRS = (0.001, 0.01, 0.1)
+
+
+def upper_bound(value: float | None) -> str:
+    return "∞" if value is None else rounded_up(value)
+
+
+def recomputed(guarantee: GuaranteeResult) -> str:
+    """The bounds, with enough digits to show on which side of the claim they fall."""
+    figure = next(key for key in FORMS if key in guarantee.claimed)
+    symbol, claimed, lower, upper = (
+        FORMS[figure].symbol,
+        float(guarantee.claimed[figure]),
+        guarantee.lower,
+        guarantee.upper,
+    )
+    if upper is None:
+        return f"{symbol} is infinite" if guarantee.status == "refuted" and lower is None else "no bound"
+    for digits in range(4, 16):
+        high, low = rounded_up(upper, digits), rounded_down(lower or 0, digits)
+        if (float(high) > claimed) == (upper > claimed) and (float(low) > claimed) == ((lower or 0) > claimed):
+            break
+    if lower is None:
+        return f"{symbol} ≤ {high}"
+    return f"{symbol} = {high}" if low == high else f"{symbol} = {low} to {high}"
+
+
+def regret(value: float | None) -> str:
+    if value is None:
+        return ""
+    return "0%" if value == 0 else "< 0.01%" if value < 1e-4 else percent_up(value, 3 if value >= 0.01 else 2)
+
+
+def headline_points(dp: DpResult) -> list[CurvePoint]:
+    return [point for point in dp.curve if point.fpr in HEADLINE_FPRS]
+
+
+def unit(dp: DpResult) -> str:
+    return f"one {dp.unit} for one {dp.period}" if dp.period else f"one {dp.unit}"
+
+
+def basis(dp: DpResult) -> str:
+    if dp.basis == "declared":
+        return "Composed from declared guarantees, which are taken on trust."
+    return "Recomputed from the declared noise parameters."
+
+
+def tightest_mu(dp: DpResult) -> str:
+    if dp.gdp is None or dp.gdp.mu is None:
+        return "no finite μ"
+    return f"μ ≤ {rounded_up(dp.gdp.mu)} at tail {exactly(dp.gdp.tail)}, with regret {regret(dp.gdp.regret)}"
+
+
+def _where(figure: PeerFigure, dp: DpResult) -> str:
+    claimed = {} if figure.guarantee is None else dp.guarantees[figure.guarantee].claimed
+    scope = f" for guarantee {(figure.guarantee or 0) + 1}" if "unit" in claimed or "periods" in claimed else ""
+    return f"at δ = {roughly(figure.delta, 6)}{scope}"
+
+
+def cross_check(check: CrossCheckResult, dp: DpResult) -> str:
+    if check.epsilon is None:
+        return f"no figure from dp-accounting {_where(check, dp)}: {check.reason}"
+    return f"dp-accounting ({check.method}) {check.status}: ε ≤ {rounded_up(check.epsilon)} {_where(check, dp)}"
+
+
+def accountant_figure(figure: PeerFigure, dp: DpResult) -> str:
+    if figure.epsilon is None:
+        return f"{figure.method}, not reproduced: {figure.reason}"
+    return f"{figure.method} gives ε ≤ {rounded_up(figure.epsilon)} {_where(figure, dp)}"
+
+
+def location(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line}:{finding.column}" if finding.line else finding.path

@@ -1,0 +1,21 @@
+"""The rule table, for `explain`."""
+
+from privclaim.model.rules import RULES, Rule
+from privclaim.render.terminal import coloured, wrapped
+
+_EFFECT = {"invalid": "makes the claim invalid", "error": "fails the claim", "warning": "does not fail the claim"}
+
+
+def render_rule(rule: Rule, width: int) -> str:
+    lines = [f"{rule.id} ({coloured(rule.level)}: {_EFFECT[rule.level]})", "", *wrapped(rule.summary, width, "  "), ""]
+    return "\n".join([*lines, *wrapped(rule.why, width, "  Why: "), *wrapped(rule.fix, width, "  Fix: ")]) + "\n"
+
+
+def render_rules(width: int) -> str:
+    column = max(map(len, RULES))
+    lines = [
+        line
+        for rule in RULES.values()
+        for line in wrapped(rule.summary, width, f"{rule.id:<{column}}  {rule.level:<7}  ")
+    ]
+    return "\n".join([*lines, "", "`privclaim explain RULE` says more about one."]) + "\n"

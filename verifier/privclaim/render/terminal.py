@@ -1,0 +1,58 @@
+"""Text for a terminal. Colour is added here, and click strips it when the output is not one."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+import click
+
+_COLOURS = {
+    **dict.fromkeys(("pass", "valid", "holds"), "green"),
+    **dict.fromkeys(("fail", "invalid", "refuted", "error"), "red"),
+    **dict.fromkeys(("unproven", "warning"), "yellow"),
+}
+_UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, lone surrogates, line breaks
+
+
+def plain(text: str) -> str:
+    """A user's text on one line, with nothing that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(
+        " " if each in "\t\r\n" else "\ufffd" if unicodedata.category(each) in _UNSAFE else each for each in text
+    )
+
+
+def display_width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    return len(text) + wide - sum(unicodedata.combining(each) > 0 for each in text)
+
+
+def coloured(word: str) -> str:
+    colour = _COLOURS.get(word.strip().lower())
+    return click.style(word, fg=colour, bold=True) if colour else word
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def wrapped(text: str, width: int, first: str, rest: str | None = None) -> list[str]:
+    """`first` starts the first line, and the others are indented to match unless `rest` says otherwise."""
+    rest = " " * len(first) if rest is None else rest
+    lines = textwrap.wrap(
+        plain(text), width, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
+    # CI runners obey a line that starts with `::`.
+    return [line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line for line in lines]
+
+
+def table(rows: Sequence[Sequence[str]], *, heading: bool = True) -> list[str]:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
+
+    def line(row: list[str]) -> str:
+        padded = (coloured(cell) + " " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True))
+        return ("  " + "   ".join(padded)).rstrip()
+
+    return [dim(line(cells[0])) if heading else line(cells[0]), *map(line, cells[1:])]

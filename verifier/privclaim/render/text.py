@@ -1,0 +1,149 @@
+"""The result of `verify` and `validate`, for people."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import click
+
+from privclaim.model.figures import percent_up, plural, roughly, rounded_down
+from privclaim.model.guarantees import FORMS, statement
+from privclaim.model.result import ClaimResult, DpResult, Finding, MechanismResult, RunResult
+from privclaim.render import phrases
+from privclaim.render.terminal import coloured, dim, display_width, plain, table, wrapped
+
+_MOST_ROWS = 8
+_MOST_FINDINGS = 50
+_SOURCE_WIDTH = 100
+
+
+def render_verification(run: RunResult, width: int) -> str:
+    lines = [line for claim in run.claims for line in (*_claim(claim, width), "")]
+    if len(run.claims) > 1:
+        lines += [_tally(run.claims, "passed"), ""]
+    if any(claim.verdict == "pass" for claim in run.claims):
+        note = "A pass means that the guarantees follow from what was declared. It does not check the code that ran."
+        lines += map(dim, wrapped(note, width, ""))
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def render_validation(run: RunResult, width: int) -> str:
+    lines = []
+    for claim in run.claims:
+        lines.append(f"{coloured('VALID' if claim.verdict == 'pass' else claim.verdict.upper())}  {plain(claim.path)}")
+        lines += [*finding_lines(claim.findings, width), ""] if claim.findings else []
+    if len(run.claims) > 1:
+        lines.append(_tally(run.claims, "valid"))
+    if any(claim.verdict == "pass" for claim in run.claims):
+        lines.append(dim("No guarantee or subtotal was recomputed: `privclaim verify` does that."))
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _tally(claims: Sequence[ClaimResult], passed: str) -> str:
+    counts, words = Counter(claim.verdict for claim in claims), {"pass": passed, "fail": "failed", "invalid": "invalid"}
+    parts = [f"{count:,} {words[verdict]}" for verdict, count in sorted(counts.items(), reverse=True)]
+    return click.style(f"{plural(len(claims), 'claim')}: {', '.join(parts)}", bold=True)
+
+
+def _claim(claim: ClaimResult, width: int) -> Iterator[str]:
+    yield f"{coloured(claim.verdict.upper())}  {click.style(plain(claim.path), bold=True)}"
+    if claim.title:
+        yield from wrapped(claim.title, width, "  ")
+    notes = [("Not checked", each) for each in claim.not_checked]
+    if dp := claim.dp:
+        about = (
+            f"About {phrases.unit(dp)}, under {dp.adjacency} adjacency and {dp.trust_model} trust. {phrases.basis(dp)}"
+        )
+        yield from map(dim, wrapped(about, width, "  "))
+        for block in _guarantees(dp), _attacks(dp), _releases(dp):
+            yield from ["", *block] if block else []
+        notes = [*_dp_notes(dp), *notes]
+    if notes:
+        yield ""
+    for number, (label, note) in enumerate(notes):
+        yield from wrapped(note, width, f"  {'' if number and notes[number - 1][0] == label else label:<16}")
+    yield from finding_lines(claim.findings, width)
+
+
+def _guarantees(dp: DpResult) -> list[str]:
+    rows = [
+        [each.status, statement(each.claimed), phrases.recomputed(each), phrases.regret(each.regret)]
+        for each in dp.guarantees
+    ]
+    return table([["Status", "Claimed", "Recomputed", "Regret" if any(row[3] for row in rows) else ""], *rows])
+
+
+def _attacks(dp: DpResult) -> list[str]:
+    if not (points := phrases.headline_points(dp)):
+        return []
+    return table(
+        [
+            ["The best attack, if it wrongly flags", *(percent_up(point.fpr) for point in points), "of outsiders,"],
+            ["finds at most", *(percent_up(point.tpr) for point in points), "of members."],
+        ],
+        heading=False,
+    )
+
+
+def _releases(dp: DpResult) -> list[str]:
+    totals = [(release, release.cumulative) for release in dp.releases if release.cumulative]
+    if len(totals) < 2:
+        return []
+    with_rho = any("rho" in guarantee.claimed for guarantee in dp.guarantees)
+    rows = [
+        [release.id, *map(phrases.upper_bound, (total.epsilon, total.mu, total.rho)[: 2 + with_rho])]
+        for release, total in totals
+    ]
+    if len(rows) > _MOST_ROWS:
+        rows[3:-3] = [[f"... {len(rows) - 6:,} more", *[""] * (2 + with_rho)]]
+    return table([["Spent after release", f"ε at δ = {roughly(totals[0][1].delta, 6)}", "μ", *["ρ"] * with_rho], *rows])
+
+
+def _dp_notes(dp: DpResult) -> Iterator[tuple[str, str]]:
+    if dp.gdp:
+        yield "Gaussian DP", phrases.tightest_mu(dp)
+    for guarantee in dp.guarantees:
+        symbol = next(FORMS[key].symbol for key in FORMS if key in guarantee.claimed)
+        if len(dp.releases) > 1 and guarantee.left is not None:
+            yield "Budget left", f"{rounded_down(guarantee.left)} of {statement(guarantee.claimed)}"
+        if guarantee.if_poisson is not None and guarantee.status == "holds":
+            yield (
+                "Not applicable",
+                f"Poisson sampling would give {symbol} ≤ {phrases.upper_bound(guarantee.if_poisson)}",
+            )
+    derivations = list(dict.fromkeys(each for release in dp.releases for each in _derivations(release.mechanisms)))
+    if len(derivations) > _MOST_ROWS:
+        derivations[_MOST_ROWS - 1 :] = [
+            f"... and {len(derivations) - _MOST_ROWS + 1:,} more, in the report and the JSON"
+        ]
+    yield from (("Derived", derivation) for derivation in derivations)
+    yield from (("Second engine", phrases.cross_check(check, dp)) for check in dp.cross_checks)
+    figures = (phrases.accountant_figure(figure, dp) for figure in dp.accountant_figures)
+    yield from (("Author's method", figure) for figure in dict.fromkeys(figures))
+
+
+def _derivations(mechanisms: Sequence[MechanismResult]) -> Iterator[str]:
+    for mechanism in mechanisms:
+        yield from (f"{mechanism.name or mechanism.kind}: {derivation}" for derivation in mechanism.derivations)
+        yield from _derivations(mechanism.mechanisms)
+
+
+def finding_lines(findings: Sequence[Finding], width: int) -> Iterator[str]:
+    for finding in findings[:_MOST_FINDINGS]:
+        yield ""
+        yield f"  {coloured(finding.severity)}[{finding.rule}] {plain(phrases.location(finding))}"
+        yield from wrapped(finding.message, width, "    ")
+        if finding.source and finding.line and finding.column:
+            yield from _excerpt(finding.source, finding.line, finding.column)
+        yield from wrapped(finding.remedy, width, "    Fix: ")
+    if len(findings) > _MOST_FINDINGS:
+        yield from ("", f"  ... and {len(findings) - _MOST_FINDINGS:,} more. `--format json` lists them all.")
+
+
+def _excerpt(source: str, line: int, column: int) -> list[str]:
+    if column > len(source) + 1:
+        return []
+    start = column - 1 - _SOURCE_WIDTH // 2 if column > _SOURCE_WIDTH - 20 else 0
+    lead = "..." if start else ""
+    shown = lead + plain(source[start : start + _SOURCE_WIDTH]) + ("..." if len(source) > start + _SOURCE_WIDTH else "")
+    margin = display_width(lead + plain(source[start : column - 1]))
+    return [dim(f"    {line} | ") + shown, dim(f"    {' ' * len(str(line))} | ") + " " * margin + "^"]
