@@ -1,23 +1,15 @@
 """From a claim to its result: load, check what needs no numerics, then recompute."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from privclaim.checks.advisories import advice_not_given, advise
 from privclaim.checks.consistency import check_consistency
 from privclaim.load.claims import LoadedClaim, load_claim
 from privclaim.load.source import UnreadableError
-from privclaim.model.claim import Claim
+from privclaim.model.outcome import Outcome
 from privclaim.model.result import ClaimResult, CrossCheck, DpResult, Finding, verdict_of
 
 ClaimSource = str | Mapping[str, object]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    result: ClaimResult
-    claim: Claim | None
-    """What the author declared, for outputs that show it."""
 
 
 def validate_claim(source: ClaimSource) -> Outcome:
@@ -57,7 +49,8 @@ def unreadable(source: ClaimSource, *findings: Finding) -> Outcome:
 
 
 def _outcome(loaded: LoadedClaim, findings: list[Finding], dp: DpResult | None) -> Outcome:
-    claim, not_checked = loaded.claim, []
+    claim = loaded.claim
+    not_checked: list[str] = []
     if claim.dp:
         findings = [*findings, *advise(loaded, claim.dp)]
         not_checked += advice_not_given(loaded, claim.dp)

@@ -80,8 +80,9 @@ def renyi_pair(terms: Terms, depth: float) -> Pair:
 
 
 class Account:
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    def __init__(self, terms: Terms, *, decide_only: bool = False) -> None:
+        """With `decide_only`, a bracket is refined only as far as it takes to place the claimed figure."""
+        self.terms, self._decide_only = terms, decide_only
         self.basic = basic_of(terms)
         only = sole(terms) if terms else Gaussian(ZERO)
         self._gaussian = only if isinstance(only, Gaussian) else None
@@ -110,7 +111,7 @@ class Account:
             )
 
         bracket = self._narrow(read, max(target - leak_of(self.terms), target * 1e-3), claimed, _NEGLIGIBLE)
-        if _is_wide(bracket, _NEGLIGIBLE):
+        if _is_wide(bracket, _NEGLIGIBLE) and not (self._decide_only and self._curve(USUAL_DEPTH, 0).attacks):
             return Bracket(bracket.lower, min(bracket.upper, self._renyi.epsilon(target)), bracket.witness)
         return bracket
 
@@ -134,7 +135,8 @@ class Account:
             upper = min(upper, Fraction(above(self.basic.delta)))
 
         def bracket(lower: float, computed: float) -> Bracket:
-            return Bracket(max(fpr, lower), min(upper, computed), Attack.at(rate, max(rate, lower)))
+            floor, ceiling = fpr if fpr > lower else lower, upper if upper < computed else computed
+            return Bracket(floor, ceiling, Attack.at(rate, float(floor)))
 
         if self._gaussian:
             return bracket(gaussian.tpr(self._gaussian.mu, rate, -1), gaussian.tpr(self._gaussian.mu, rate, 1))
@@ -157,6 +159,15 @@ class Account:
         if self._gaussian:
             return [gaussian.tpr(self._gaussian.mu, fpr, 1) for fpr in fprs]
         return [self._curve(USUAL_DEPTH, 0).profile.tpr(fpr) for fpr in fprs]
+
+    def tpr_floors(self, fprs: list[float]) -> list[float]:
+        """The same from below. A curve that comes from Rényi bounds has no numerical error to speak of."""
+        if self._gaussian:
+            return [gaussian.tpr(self._gaussian.mu, fpr, -1) for fpr in fprs]
+        attacks, ceilings = self._curve(USUAL_DEPTH, 0).attacks, self.tprs(fprs)
+        return [
+            min(attacks.tpr(fpr), tpr) if attacks else tpr * (1 - 1e-4) for fpr, tpr in zip(fprs, ceilings, strict=True)
+        ]
 
     def regret_of_mu(self, mu: float) -> float:
         if self._gaussian and mu <= self._gaussian.mu * (1 + 2 * SLACK):
@@ -187,7 +198,7 @@ class Account:
             witness = found.witness if found.lower > best.lower else best.witness
             best = Bracket(max(best.lower, found.lower), min(best.upper, found.upper), witness)
             undecided = claimed is not None and best.lower <= claimed < best.upper
-            if not undecided and not _is_wide(best, floor):
+            if not undecided and (self._decide_only or not _is_wide(best, floor)):
                 break
         return best
 

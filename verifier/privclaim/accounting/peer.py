@@ -21,6 +21,7 @@ from privclaim.accounting.primitives.noise import (
 )
 from privclaim.accounting.primitives.sgd import PoissonGaussian, TruncatedPoissonGaussian
 from privclaim.accounting.primitives.terms import sole
+from privclaim.model.figures import plural
 
 DEFAULT_WIDTH = 1e-4
 USUAL_BUDGET = 1_500_000
@@ -82,9 +83,7 @@ def pld_epsilon(terms: Terms, delta: float, width: float, budget: float = USUAL_
     recipes = [(_recipe(primitive), count) for primitive, count in terms]
     work, points = _size(terms, [recipe for recipe, _ in recipes], width)
     if work > budget or points > _MOST_POINTS:
-        raise NoFigureError(
-            f"it would take too long: about {points:,.0f} grid points, over {len(terms):,} mechanism(s)"
-        )
+        raise NoFigureError(f"too costly, at about {points:,.0f} grid points for {plural(len(terms), 'mechanism')}")
     with library.dp_accounting() as peer:
         parts = []
         for number, (recipe, count) in enumerate(recipes):

@@ -24,8 +24,8 @@ class Composed:
 
 
 class Accounts:
-    def __init__(self, loaded: LoadedClaim, contradicted: bool = False) -> None:
-        self._loaded, self._contradicted = loaded, contradicted
+    def __init__(self, loaded: LoadedClaim, *, contradicted: bool = False, decide_only: bool = False) -> None:
+        self._loaded, self._contradicted, self._decide_only = loaded, contradicted, decide_only
         self._composed: dict[tuple[Scope, bool], Composed] = {}
 
     def at(self, scope: Scope, *, as_poisson: bool = False) -> Composed:
@@ -36,7 +36,9 @@ class Accounts:
             )
             if self._contradicted:
                 cost = replace(cost, unbounded=("the claim's own declarations do not fit together",))
-            self._composed[scope, as_poisson] = Composed(cost, Account(() if cost.unbounded else cost.terms))
+            self._composed[scope, as_poisson] = Composed(
+                cost, Account(() if cost.unbounded else cost.terms, decide_only=self._decide_only)
+            )
         return self._composed[scope, as_poisson]
 
     @property

@@ -42,7 +42,6 @@ def check_dp(
         findings += findings_of(judgement, document, ("dp", "guarantees", index))
 
     has_curve = not base.cost.unbounded
-    tprs = base.account.tprs(CURVE_FPRS) if has_curve else []
     result = DpResult(
         basis="declared" if base.cost.declared else "recomputed",
         upper_only=base.cost.upper_only,
@@ -51,21 +50,26 @@ def check_dp(
         period=dp.unit.period,
         adjacency=dp.adjacency,
         accountant=dp.accountant,
-        gdp=gdp_of(base.account, float(DEFAULT_TAIL)) if has_curve else None,
+        gdp=gdp_of(base.account) if has_curve else None,
         guarantees=tuple(judgement.result() for judgement in judgements),
-        curve=tuple(CurvePoint(fpr=fpr, tpr=tpr) for fpr, tpr in zip(CURVE_FPRS, tprs, strict=False)),
+        curve=curve_of(base.account) if has_curve else (),
         releases=release_results(loaded, base, headline_delta(dp), float(DEFAULT_TAIL)),
         cross_checks=tuple(cross_checks.values()),
         accountant_figures=tuple(
             engines.accountant_figure(dp.accountant, accounts.at(scope).cost.terms, delta, index, mode)
             for (scope, delta), index in questions.items()
-            if index is not None
+            if delta == getattr(dp.guarantees[index], "delta", None)
         ),
     )
     return result, findings
 
 
-def gdp_of(account: Account, tail: float) -> GdpResult:
+def curve_of(account: Account) -> tuple[CurvePoint, ...]:
+    return tuple(CurvePoint(fpr=fpr, tpr=tpr) for fpr, tpr in zip(CURVE_FPRS, account.tprs(CURVE_FPRS), strict=True))
+
+
+def gdp_of(account: Account) -> GdpResult:
+    tail = float(DEFAULT_TAIL)
     mu = float_up(upper := account.mu(tail).upper)
     return GdpResult(mu=mu, tail=tail, regret=None if mu is None else account.regret_of_mu(as_float(upper)))
 
@@ -75,17 +79,17 @@ def headline_delta(dp: DifferentialPrivacy) -> Fraction:
     return next(deltas, DEFAULT_DELTA)
 
 
-def _peer_questions(dp: DifferentialPrivacy, accounts: Accounts) -> dict[tuple[Scope, Fraction], int | None]:
+def _peer_questions(dp: DifferentialPrivacy, accounts: Accounts) -> dict[tuple[Scope, Fraction], int]:
     """Each scope and δ at which to ask dp-accounting for ε, with the first guarantee that has them."""
-    questions: dict[tuple[Scope, Fraction], int | None] = {}
+    questions: dict[tuple[Scope, Fraction], int] = {}
     for index, guarantee in enumerate(dp.guarantees):
         if isinstance(guarantee, EpsilonGuarantee) and guarantee.delta:
             questions.setdefault((scope_of(guarantee), guarantee.delta), index)
     # The other forms are read from the same curve, so one point of it is checked for them.
-    for scope in map(scope_of, dp.guarantees):
+    for index, scope in enumerate(map(scope_of, dp.guarantees)):
         if all(scope != asked for asked, _ in questions):
             leak = Fraction(f"{min(2 * leak_of(accounts.at(scope).cost.terms), 0.9):.1e}")
-            questions[scope, max(DEFAULT_DELTA, leak)] = None
+            questions[scope, max(DEFAULT_DELTA, leak)] = index
     return {question: index for question, index in questions.items() if not accounts.at(question[0]).cost.unbounded}
 
 

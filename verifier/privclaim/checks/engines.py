@@ -13,7 +13,7 @@ from privclaim.model.result import CrossCheck, CrossCheckResult, Finding, PeerFi
 _TURNED_OFF = "the cross-check was turned off"
 
 
-def second_opinion(account: Account, delta: Fraction, guarantee: int | None, mode: CrossCheck) -> CrossCheckResult:
+def second_opinion(account: Account, delta: Fraction, guarantee: int, mode: CrossCheck) -> CrossCheckResult:
     comparison, reason = None, _TURNED_OFF
     if mode != "never":
         try:
@@ -32,7 +32,7 @@ def second_opinion(account: Account, delta: Fraction, guarantee: int | None, mod
 
 
 def finding_of(check: CrossCheckResult, mode: CrossCheck, document: Document) -> Finding | None:
-    place = ("dp", "guarantees") if check.guarantee is None else ("dp", "guarantees", check.guarantee)
+    place = ("dp", "guarantees", check.guarantee)
     if check.status == "disagrees":
         message = (
             f"at δ = {exactly(check.delta)} privclaim finds ε ≤ {roughly(check.upper or 0, 6)}, "

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from privclaim.cli import checking, helping
+from privclaim.cli import checking, deciding, helping
 from privclaim.cli.output import OUR_FAULT
 from privclaim.version import VERSION
 
@@ -47,5 +47,14 @@ def main() -> None:
     """
 
 
-for _command in helping.init, checking.validate, checking.verify, checking.report, helping.schema, helping.explain:
+for _command in (
+    helping.init,
+    checking.validate,
+    checking.verify,
+    checking.report,
+    deciding.compare,
+    deciding.calibrate,
+    helping.schema,
+    helping.explain,
+):
     main.add_command(_command)

@@ -64,11 +64,11 @@ def _umask() -> int:
 class Status:
     """A line on standard error that says what is taking the time. A quick run prints nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, subject: str) -> None:
         self._live = sys.stderr.isatty()
         self._next = time.monotonic() + (0.5 if self._live else 5)
         self._shown = False
-        self.subject = ""
+        self.subject = subject
 
     def update(self, activity: str) -> None:
         if (now := time.monotonic()) < self._next:
@@ -86,8 +86,8 @@ class Status:
 
 
 @contextmanager
-def status_line() -> Iterator[Status]:
-    status = Status()
+def status_line(subject: str = "") -> Iterator[Status]:
+    status = Status(subject)
     try:
         with progress.listening(status.update):
             yield status

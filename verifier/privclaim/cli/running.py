@@ -10,8 +10,9 @@ import click
 from privclaim.cli.output import OUR_FAULT, InputError, status_line
 from privclaim.load.discovery import SUFFIXES, find_claims
 from privclaim.load.source import Source
+from privclaim.model.outcome import Outcome
 from privclaim.model.result import EXIT_STATUS, Finding, RunResult, worst_verdict
-from privclaim.pipeline import Outcome, unreadable
+from privclaim.pipeline import unreadable
 from privclaim.render.terminal import plain
 from privclaim.version import VERSION
 
@@ -24,7 +25,7 @@ def run_all(paths: Sequence[str], check: Callable[[str], Outcome]) -> list[Outco
                 outcomes.append(unreadable(item.path, item))
                 continue
             status.subject = f"[{number}/{len(found)}] {item}"
-            status.update("reading")
+            status.update("checking")
             try:
                 outcomes.append(check(item))
             except Exception as error:

@@ -64,13 +64,17 @@ class _Visit:
 def load_claim(claim: str | Mapping[str, object]) -> LoadedClaim:
     """Raises UnreadableError with every problem that could be found."""
     if not isinstance(claim, str):
-        return _Loader().load(document_of(claim))
+        return load_document(document_of(claim))
     try:
-        return _Loader().load(read_yaml(read_source(claim)))
+        return load_document(read_yaml(read_source(claim)))
     except MissingFileError as error:
         raise UnreadableError(
             Source(claim).finding("missing-file", f"cannot read the file: {error}", "Check the path.")
         ) from error
+
+
+def load_document(document: Document) -> LoadedClaim:
+    return _Loader().load(document)
 
 
 class _Loader:

@@ -3,8 +3,8 @@
 import datetime
 import numbers
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from privclaim.load.source import Source, UnreadableError
@@ -36,17 +36,34 @@ class Document:
     findings: tuple[Finding, ...] = ()
     """Problems that did not stop the reading."""
 
-    def finding(self, rule: str, message: str, remedy: str, place: Place = (), *, at_key: bool = False) -> Finding:
-        """Points at a scalar itself, and at the key of anything larger."""
+    def position(self, place: Place, *, at_key: bool = False) -> Position | None:
+        """Of a scalar itself, and of the key of anything larger. A missing key gives the mapping that lacks it."""
         node, position = self.root, self.root.position
         for step in place:
             if not node.children or step not in node.children:
-                break
+                return position
             position, node = node.children[step]
-        else:
-            if isinstance(node.value, str) and not at_key:
-                position = node.position
-        return self.source.finding(rule, message, remedy, position)
+        return node.position if isinstance(node.value, str) and not at_key else position
+
+    def finding(self, rule: str, message: str, remedy: str, place: Place = (), *, at_key: bool = False) -> Finding:
+        return self.source.finding(rule, message, remedy, self.position(place, at_key=at_key))
+
+    def edited(self, place: Place, key: str, text: str, remove: Collection[str]) -> "Document":
+        """As if one key of one mapping were typed anew, so that the change shows through every alias of it too."""
+        holder = self.root
+        for step in place:
+            holder = (holder.children or {})[step][1]
+        _, old = (holder.children or {}).get(key, (None, None))
+
+        def value_of(node: Node) -> object:
+            if node is old or node.children is None:
+                return text if node is old else node.value
+            values = {step: value_of(child) for step, (_, child) in node.children.items()}
+            if node is holder:
+                return {step: value for step, value in values.items() if step not in remove} | {key: text}
+            return values if isinstance(node.value, dict) else list(values.values())
+
+        return replace(self, root=replace(self.root, value=value_of(self.root)))
 
 
 def document_of(mapping: Mapping[str, object]) -> Document:

@@ -95,7 +95,8 @@ def _unknown_key(key: str, value: object, guess: str | None, known: frozenset[st
     elif value is None:
         remedy = "Inside braces a comma starts a new key, and a colon needs a space after it. Put text in quotes."
     else:
-        remedy = f"Check its indentation, or start it with `x-` to keep it. The keys here are {listed(sorted(known), 'and')}."
+        keys = listed(sorted(known), "and")
+        remedy = f"Check its indentation, or start it with `x-` to keep it. The keys here are {keys}."
     return ProblemError(f"unknown key {quoted(key)}", remedy, key=key)
 
 

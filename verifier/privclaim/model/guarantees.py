@@ -23,9 +23,12 @@ def statement(claimed: Claimed) -> str:
         text = f"μ ≤ {shown['mu']} at tail {shown.get('tail', _short(float(DEFAULT_TAIL)))}"
     else:
         text = f"ρ ≤ {shown['rho']}" if "rho" in shown else f"TPR ≤ {shown['tpr']} at FPR {shown['fpr']}"
-    if "unit" in shown:
-        text += f" for one {shown['unit']} of {shown['group_size']}"
-    return f"{text} over {plural(int(claimed['periods']), 'period')}" if "periods" in shown else text
+    return text + scope_words(claimed)
+
+
+def scope_words(claimed: Claimed) -> str:
+    group = f" for one {claimed['unit']} of {claimed['group_size']}" if "unit" in claimed else ""
+    return f"{group} over {plural(int(claimed['periods']), 'period')}" if "periods" in claimed else group
 
 
 def _short(value: float) -> str:
@@ -120,7 +123,12 @@ class AttackGuarantee(BaseGuarantee):
     """No such attack finds a larger share of the members."""
 
 
-FORMS = {"epsilon": EpsilonGuarantee, "mu": MuGuarantee, "rho": RhoGuarantee, "tpr": AttackGuarantee}
+FORMS: dict[str, type[BaseGuarantee]] = {
+    "epsilon": EpsilonGuarantee,
+    "mu": MuGuarantee,
+    "rho": RhoGuarantee,
+    "tpr": AttackGuarantee,
+}
 _FORM_OF_KEY = {**{key: key for key in FORMS}, "delta": "epsilon", "tail": "mu", "fpr": "tpr"}
 
 

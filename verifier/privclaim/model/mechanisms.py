@@ -85,7 +85,7 @@ class DiscreteGaussian(BaseMechanism):
     sigma: Positive
     """The σ of the noise: its scale, not its variance."""
     sensitivity: Count | None = None
-    """The largest change, in one integer coordinate, between two neighbours. Left out, it is derived from the bounds."""
+    """How far one integer coordinate can differ between neighbours. Left out, it is derived from the bounds."""
 
 
 class Laplace(BaseMechanism):
@@ -107,7 +107,7 @@ class DiscreteLaplace(BaseMechanism):
     scale: Positive
     """The scale b of the noise, whose probabilities are proportional to exp(−|x|/b)."""
     sensitivity: Count | None = None
-    """The largest change, in one integer coordinate, between two neighbours. Left out, it is derived from the bounds."""
+    """How far one integer coordinate can differ between neighbours. Left out, it is derived from the bounds."""
 
 
 class RandomizedResponse(BaseMechanism):

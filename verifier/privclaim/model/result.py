@@ -105,8 +105,8 @@ class CurvePoint(Part):
 class PeerFigure(Part):
     """An ε computed by dp-accounting."""
 
-    guarantee: int | None
-    """The index of the first guarantee with this δ and scope. Null when no guarantee has a δ to compare at."""
+    guarantee: int
+    """The index of the first guarantee that this figure bears on. It has the same scope."""
     delta: float
     """The δ of the comparison."""
     method: str | None

@@ -18,7 +18,7 @@ class Sensitivity:
     """Whether some neighbours differ by `largest_step` in each partition that differs, and by `l1` in all."""
     derivation: str
 
-    def covers(self, mechanism: AdditiveNoise, distance: Fraction) -> bool:
+    def covers(self, mechanism: AdditiveNoise, distance: Fraction | int) -> bool:
         """Whether a written sensitivity, widened to the unit, is at least this one."""
         return distance**2 >= self.l2_squared if uses_l2(mechanism) else distance >= self.l1
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from importlib.resources import files
 
 import jinja2
 
 from privclaim.model import figures
 from privclaim.model.guarantees import statement
-from privclaim.pipeline import Outcome
+from privclaim.model.outcome import Outcome
 from privclaim.render import phrases
 from privclaim.render.terminal import plain
 from privclaim.version import VERSION
@@ -24,7 +25,7 @@ def escaped(value: object) -> str:
 
 def render_markdown(outcomes: Sequence[Outcome]) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("privclaim.templates", "."),
+        loader=jinja2.FunctionLoader(lambda name: files("privclaim.templates").joinpath(name).read_text("utf-8")),
         finalize=lambda value: value if isinstance(value, _Markdown) else escaped(value),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

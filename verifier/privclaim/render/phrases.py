@@ -1,7 +1,9 @@
 """Wording that every output shares."""
 
+from collections.abc import Iterable
+
 from privclaim.model.figures import exactly, percent_up, roughly, rounded_down, rounded_up
-from privclaim.model.guarantees import FORMS
+from privclaim.model.guarantees import FORMS, scope_words
 from privclaim.model.result import CrossCheckResult, CurvePoint, DpResult, Finding, GuaranteeResult, PeerFigure
 
 HEADLINE_FPRS = (0.001, 0.01, 0.1)
@@ -37,8 +39,8 @@ def regret(value: float | None) -> str:
     return "0%" if value == 0 else "< 0.01%" if value < 1e-4 else percent_up(value, 3 if value >= 0.01 else 2)
 
 
-def headline_points(dp: DpResult) -> list[CurvePoint]:
-    return [point for point in dp.curve if point.fpr in HEADLINE_FPRS]
+def headline_points(curve: Iterable[CurvePoint]) -> list[CurvePoint]:
+    return [point for point in curve if point.fpr in HEADLINE_FPRS]
 
 
 def unit(dp: DpResult) -> str:
@@ -58,9 +60,7 @@ def tightest_mu(dp: DpResult) -> str:
 
 
 def _where(figure: PeerFigure, dp: DpResult) -> str:
-    claimed = {} if figure.guarantee is None else dp.guarantees[figure.guarantee].claimed
-    scope = f" for guarantee {(figure.guarantee or 0) + 1}" if "unit" in claimed or "periods" in claimed else ""
-    return f"at δ = {roughly(figure.delta, 6)}{scope}"
+    return f"at δ = {roughly(figure.delta, 6)}{scope_words(dp.guarantees[figure.guarantee].claimed)}"
 
 
 def cross_check(check: CrossCheckResult, dp: DpResult) -> str:

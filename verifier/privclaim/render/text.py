@@ -17,7 +17,7 @@ _SOURCE_WIDTH = 100
 
 
 def render_verification(run: RunResult, width: int) -> str:
-    lines = [line for claim in run.claims for line in (*_claim(claim, width), "")]
+    lines = [line for claim in run.claims for line in (*claim_lines(claim, width), "")]
     if len(run.claims) > 1:
         lines += [_tally(run.claims, "passed"), ""]
     if any(claim.verdict == "pass" for claim in run.claims):
@@ -44,7 +44,7 @@ def _tally(claims: Sequence[ClaimResult], passed: str) -> str:
     return click.style(f"{plural(len(claims), 'claim')}: {', '.join(parts)}", bold=True)
 
 
-def _claim(claim: ClaimResult, width: int) -> Iterator[str]:
+def claim_lines(claim: ClaimResult, width: int) -> Iterator[str]:
     yield f"{coloured(claim.verdict.upper())}  {click.style(plain(claim.path), bold=True)}"
     if claim.title:
         yield from wrapped(claim.title, width, "  ")
@@ -60,7 +60,7 @@ def _claim(claim: ClaimResult, width: int) -> Iterator[str]:
     if notes:
         yield ""
     for number, (label, note) in enumerate(notes):
-        yield from wrapped(note, width, f"  {'' if number and notes[number - 1][0] == label else label:<16}")
+        yield from wrapped(note, width, f"  {'' if number and notes[number - 1][0] == label else label:<17}")
     yield from finding_lines(claim.findings, width)
 
 
@@ -73,7 +73,7 @@ def _guarantees(dp: DpResult) -> list[str]:
 
 
 def _attacks(dp: DpResult) -> list[str]:
-    if not (points := phrases.headline_points(dp)):
+    if not (points := phrases.headline_points(dp.curve)):
         return []
     return table(
         [

@@ -48,7 +48,7 @@ def discretise(pair: Pair, count: int, span: tuple[float, float], width: float) 
     # The margin keeps an atom at either end inside, whichever way the division rounds.
     start = math.floor(span[0] / width - 1e-3)
     stop = math.floor(span[1] / width + 1e-3) + 1
-    edges = np.arange(start - 1, stop + 2) * width
+    edges = np.arange(start - 1, stop + 2, dtype=np.float64) * width
     edges[0], edges[-1] = -math.inf, math.inf
     masses = pair.masses(edges)
     blur = masses.blur + 8 * ROUNDOFF * max(-start, stop) * width

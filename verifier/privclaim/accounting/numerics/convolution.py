@@ -230,7 +230,8 @@ class Tails:
 
     def _remaining(self) -> Array:
         rows, block = self._masses.shape
-        return np.maximum(self._length - block * np.arange(rows, dtype=np.float64), 0)
+        remaining: Array = np.maximum(self._length - block * np.arange(rows, dtype=np.float64), 0)
+        return remaining
 
     def _bound(self, values: Array, weight_norms: Array, largest_weight: float, side: int) -> Array:
         # Cauchy–Schwarz bounds the round-off. Mass outside the window is missing, or has wrapped into it.

@@ -63,9 +63,7 @@ def _derived(mechanism: kinds.AdditiveNoise, derived: Sensitivity, units: int) -
     if remainder:
         parts.append(_shifted(mechanism, remainder * units, 1))
     together = Cost.composed(parts)
-    cost = Cost(together.terms, together.upper_only).noting(
-        f"composed over {plural(steps + bool(remainder), 'partition')}"
-    )
+    cost = Cost(together.terms, together.upper_only)
     return cost if derived.evenly_attained else cost.bounded_above("a value range on both sides of 0 under `replace`")
 
 

@@ -98,7 +98,7 @@ class DiscreteLaplace(Primitive):
 
     def pair(self, depth: float) -> Pair:
         # All outputs up to 0 have the same loss, and so have all from `shift` on.
-        rate, outputs = float(1 / self.scale), np.arange(self.shift + 1)
+        rate, outputs = float(1 / self.scale), np.arange(self.shift + 1, dtype=np.float64)
         q = math.tanh(rate / 2) * np.exp(-rate * outputs)
         q[[0, -1]] = np.exp([0, -rate * self.shift]) / (1 + math.exp(-rate))
         error = ROUNDOFF * (16 + 4 * min(rate * self.shift, 750))

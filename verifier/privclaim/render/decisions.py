@@ -1,0 +1,71 @@
+"""The text of `compare` and `calibrate`."""
+
+import click
+
+from privclaim.model.comparison import Calibration, Comparison
+from privclaim.model.figures import exactly, percent_up, roughly
+from privclaim.model.scalars import listed
+from privclaim.render import phrases
+from privclaim.render.terminal import coloured, dim, plain, table, wrapped
+from privclaim.render.text import claim_lines
+
+_RANKINGS = {
+    "first-more-private": "A is more private than B: its curve dominates.",
+    "second-more-private": "B is more private than A: its curve dominates.",
+    "equal": "A and B have the same curve, to within numerical error.",
+    "cross": "Neither is more private: the curves cross.",
+}
+
+
+def render_comparison(comparison: Comparison, width: int) -> str:
+    if comparison.ranking == "refused":
+        reasons = (line for reason in comparison.reasons for line in wrapped(reason, width, "  - "))
+        return "\n".join([f"{coloured('REFUSED')}  These claims cannot be ranked:", *reasons]) + "\n"
+    claims = comparison.claims
+    rows = [
+        ["", "A", "B"],
+        [f"μ at tail {exactly(claims[0].gdp.tail)}", *(phrases.upper_bound(claim.gdp.mu) for claim in claims)],
+        ["  its regret", *(phrases.regret(claim.gdp.regret) for claim in claims)],
+        [f"ε at δ = {roughly(comparison.delta or 0, 6)}", *(phrases.upper_bound(claim.epsilon) for claim in claims)],
+    ]
+    for points in zip(*(phrases.headline_points(claim.curve) for claim in claims), strict=True):
+        rows.append(
+            [
+                f"Members found at {percent_up(points[0].fpr)} false positives",
+                *(percent_up(point.tpr) for point in points),
+            ]
+        )
+    lines = [click.style(_RANKINGS[comparison.ranking], bold=True), ""]
+    lines += [f"  {letter}  {plain(claim.path)}" for letter, claim in zip("AB", claims, strict=True)]
+    lines += ["", *table(rows), ""]
+    notes = list(comparison.notes)
+    if comparison.ranking == "cross":
+        notes += [
+            f"{'A' if each.more_private == 'first' else 'B'} allows attacks less at false-positive rates from "
+            f"{roughly(each.from_fpr, 2)} to {roughly(each.to_fpr, 2)}."
+            for each in comparison.stretches
+        ]
+    notes += [
+        f"{letter}'s curve is only a bound, so the mechanism itself may be more private."
+        for letter, claim in zip("AB", claims, strict=True)
+        if claim.upper_only
+    ]
+    lines += [line for note in notes for line in wrapped(note, width, "  ")]
+    scale = f"Recomputed upper bounds for {comparison.scope}, at error rates of 1e-10 and up. Lower is more private."
+    return (
+        "\n".join([*lines, *map(dim, wrapped(f"{scale} The claimed figures are not checked here.", width, "  "))])
+        + "\n"
+    )
+
+
+def render_calibration(calibration: Calibration, width: int) -> str:
+    name = plain(calibration.mechanism)
+    if calibration.value is None:
+        lines = [f"No value of `{calibration.key}` in {name} makes every guarantee hold.", "", "At its most cautious:"]
+    else:
+        where = f"{name}, line {calibration.line}" + (
+            f", in place of {listed(calibration.remove)}" if calibration.remove else ""
+        )
+        answer = click.style(f"{calibration.key}: {exactly(calibration.value)}", bold=True)
+        lines = [answer, "", f"With that in {where}:"]
+    return "\n".join([*lines, "", *claim_lines(calibration.result, width)]) + "\n"
