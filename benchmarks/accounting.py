@@ -1,6 +1,6 @@
 """privclaim beside other accountants: accuracy, time and memory, as Markdown tables.
 
-    pip install gdpnum prv-accountant opake-accounting
+    pip install gdpnum prv-accountant opake-accounting   # the last needs Python 3.13
     python benchmarks/accounting.py
 
 The exit status is 1 when a target is missed.

@@ -53,7 +53,7 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def in_own_process(script, *arguments, timeout=600):
+def in_own_process(script, *arguments, timeout=150):
     """What the script prints as JSON, or {"failed": why}."""
     try:
         done = subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, timeout=timeout)

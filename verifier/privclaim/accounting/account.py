@@ -9,13 +9,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from privclaim import progress
 from privclaim.accounting import tail_attacks
-from privclaim.accounting.numerics import gaussian, lattice, regret
+from privclaim.accounting.numerics import gaussian, grid, lattice, regret
 from privclaim.accounting.numerics.attacks import Attack, Attacks
 from privclaim.accounting.numerics.floats import SLACK, ZERO, Amount, above, as_float, below, root, total
 from privclaim.accounting.numerics.pairs import Atoms, Pair
@@ -30,7 +30,8 @@ USUAL_DEPTH = 1e-10
 """The δ down to which every curve is computed."""
 
 _WIDTH = 1e-3  # a bracket is refined until it is this narrow, relatively
-_NEGLIGIBLE = 1e-6  # or this narrow, absolutely, for ε and μ
+_HOPELESS_MU = 11  # beyond this both error rates can be as small as round-off, and refining gains little
+_NEGLIGIBLE = 1e-6  # or this narrow, absolutely, for ε
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,16 @@ class Bracket:
     """An attack that breaks the claimed figure."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Curve:
     profile: Profile
     attacks: Attacks | None
     """None when there is no pair to attack."""
+
+    def estimate(self, delta: float) -> float:
+        """Roughly the ε at δ. Round-off ruins an upper bound outright, and a lower one only by degrees."""
+        lower = self.attacks.epsilon(delta) if self.attacks else 0.0
+        return min(self.profile.epsilon(delta), 1.02 * lower or math.inf)
 
 
 def basic_epsilon(basic: Basic | None, delta: Fraction) -> Amount:
@@ -86,10 +92,11 @@ class Account:
         self.basic = basic_of(terms)
         only = sole(terms) if terms else Gaussian(ZERO)
         self._gaussian = only if isinstance(only, Gaussian) else None
+        self._basic_epsilon = cache(partial(basic_epsilon, self.basic))
         self._curves: dict[tuple[float, int], Curve] = {}
 
     def epsilon(self, delta: Fraction, claimed: Fraction | None = None) -> Bracket:
-        upper = basic_epsilon(self.basic, delta)
+        upper = self._basic_epsilon(delta)
         target, goal = float(delta), math.inf if claimed is None else float(claimed)
         if delta == 0:
             largest, attacks = self._extremes
@@ -121,11 +128,16 @@ class Account:
             mu = self._gaussian.mu
             return Bracket(below(exact), above(exact), gaussian.attack(mu, -mu / 2))
 
+        @cache
         def read(curve: Curve) -> Bracket:
             lower, witness = curve.attacks.mu(tail) if curve.attacks else (0.0, None)
             return Bracket(lower, min(curve.profile.mu(tail), self._mu_everywhere), witness)
 
-        return self._narrow(read, tail, claimed, _NEGLIGIBLE)
+        first = read(self._curve(USUAL_DEPTH, 0))
+        if first.lower > _HOPELESS_MU and not (claimed is not None and first.lower <= claimed < min(first.upper, 14)):
+            return first
+
+        return self._narrow(read, tail, claimed, 2e-4)
 
     def tpr(self, fpr: Fraction, claimed: Fraction | None = None) -> Bracket:
         rate, upper = float(fpr), Fraction(1)
@@ -142,7 +154,9 @@ class Account:
             return bracket(gaussian.tpr(self._gaussian.mu, rate, -1), gaussian.tpr(self._gaussian.mu, rate, 1))
 
         def read(curve: Curve) -> Bracket:
-            return bracket(curve.attacks.tpr(rate) if curve.attacks else 0.0, curve.profile.tpr(rate))
+            return bracket(
+                curve.attacks.tpr(rate) if curve.attacks else 0.0, float(curve.profile.tprs(np.array([rate]))[0])
+            )
 
         return self._narrow(read, min(rate or USUAL_DEPTH, 1e-3), claimed, 1e-14)
 
@@ -158,7 +172,7 @@ class Account:
         """Upper bounds for a table or a plot, without refinement."""
         if self._gaussian:
             return [gaussian.tpr(self._gaussian.mu, fpr, 1) for fpr in fprs]
-        return [self._curve(USUAL_DEPTH, 0).profile.tpr(fpr) for fpr in fprs]
+        return [float(tpr) for tpr in self._curve(USUAL_DEPTH, 0).profile.tprs(np.array(fprs))]
 
     def tpr_floors(self, fprs: list[float]) -> list[float]:
         """The same from below. A curve that comes from Rényi bounds has no numerical error to speak of."""
@@ -179,13 +193,13 @@ class Account:
 
     def profile(self, depth: float = USUAL_DEPTH) -> Profile:
         """The upper curve, accurate until δ falls to `depth`."""
-        depth = max(depth, lattice.LEAST_DELTA)
+        depth = max(depth, grid.LEAST_DELTA)
         if self._gaussian:
             return gaussian.profile(as_float(above(root(self._gaussian.mu_squared))), min(depth, 1e-20))
         # One tilt serves a few standard deviations, and each of these depths is a few beyond the last.
         depths = [USUAL_DEPTH]
         while depths[-1] > depth:
-            depths.append(max(depths[-1] ** 2, lattice.LEAST_DELTA))
+            depths.append(max(depths[-1] ** 2, grid.LEAST_DELTA))
         return Profile.best([self._curve(each, 0).profile for each in depths])
 
     def _narrow(
@@ -209,7 +223,7 @@ class Account:
         if depth != USUAL_DEPTH:
             yield (curve := self._curve(depth, 0))
         if curve.attacks is not None:
-            yield from (self._curve(depth, level) for level in range(1, len(lattice.PRECISIONS)))
+            yield from (self._curve(depth, level) for level in range(1, len(grid.PRECISIONS)))
 
     def _curve(self, depth: float, level: int) -> Curve:
         if (depth, level) not in self._curves:
@@ -224,12 +238,16 @@ class Account:
             epsilons = (noise.epsilons + as_float(self.basic.epsilon)) * (1 + 2 * SLACK)
             profiles.append(Profile.through(epsilons, (noise.deltas + as_float(self.basic.delta)) * (1 + 2 * SLACK)))
         steps, rest = lattice_steps(self.terms, depth)
+        if level:
+            # A finer pass looks closely at one depth. The coarser one still gives the rest of the curve.
+            profiles.append(self._curve(depth, level - 1).profile)
         if steps:
             try:
                 steps += [(renyi_pair(rest, depth), 1)] if rest else []
-                profile, attacks = lattice.compose(steps, depth, lattice.PRECISIONS[level])
+                aim = self._curve(depth, level - 1).estimate(depth + leak_of(self.terms)) if level else math.inf
+                profile, attacks = lattice.compose(steps, depth, grid.PRECISIONS[level], aim)
                 profiles.append(profile)
-            except lattice.OutOfRangeError:
+            except grid.OutOfRangeError:
                 rest = self.terms
         if rest:
             profiles.append(self._renyi.profile(depth * 1e-6))

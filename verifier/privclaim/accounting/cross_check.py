@@ -8,14 +8,14 @@ import numpy as np
 
 from privclaim.accounting import peer
 from privclaim.accounting.account import USUAL_DEPTH, Account, lattice_steps, renyi_bound
-from privclaim.accounting.numerics import lattice
+from privclaim.accounting.numerics import grid, lattice
 from privclaim.accounting.numerics.floats import as_float
 from privclaim.accounting.primitives.base import leak_of
 from privclaim.accounting.primitives.declared import ConcentratedDP
 from privclaim.accounting.primitives.noise import Gaussian
 from privclaim.accounting.primitives.terms import sole
 
-_PRECISION = lattice.Precision(3e-4, 2**13, 2**14, 2**17, 2**13, 1e-5)
+_PRECISION = grid.Precision(3e-4, 2**13, 2**14, 2**17, 2**13, 1e-5)
 _RELATIVE, _ABSOLUTE = 1e-3, 1e-5
 
 
@@ -49,7 +49,7 @@ def compare(account: Account, delta: Fraction, budget: float) -> Comparison:
         raise peer.NoFigureError("its arithmetic underflows at an ε this large")
     try:
         return _by_pld(account, steps, float(delta), budget)
-    except lattice.OutOfRangeError as error:
+    except grid.OutOfRangeError as error:
         raise peer.NoFigureError("the problem is too large for a grid") from error
 
 
@@ -69,12 +69,12 @@ def _by_renyi(account: Account, delta: float, upper: float, budget: float) -> Co
     return Comparison("RDP", epsilon, upper if epsilon else 0.0, most)
 
 
-def _by_pld(account: Account, steps: lattice.Steps, delta: float, budget: float) -> Comparison:
+def _by_pld(account: Account, steps: grid.Steps, delta: float, budget: float) -> Comparison:
     noise = 1e-15 * (sum(count for _, count in steps) + 20 * len(steps))
     spare = delta - leak_of(account.terms)
     if spare < 50 * noise:
         raise peer.NoFigureError(f"its round-off, about {noise:.0e}, is too near the δ that is left to spend")
-    width = lattice.Grid(steps, spare, _PRECISION).width
+    width = grid.Grid(steps, spare, _PRECISION).width
     figure = peer.pld_epsilon(account.terms, delta, width, budget)
     if not 0.5 < figure.mass < 2:
         raise peer.NoFigureError(f"its round-off has grown the total probability to {figure.mass:.3g}")

@@ -4,28 +4,27 @@ One spectrum is carried along and read after each release. Its grid suits only a
 releases are taken in stretches over which the variance at most quadruples.
 """
 
-import copy
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
+from itertools import accumulate
 
 from privclaim import progress
 from privclaim.accounting.account import USUAL_DEPTH, basic_epsilon, lattice_steps, renyi_pair
-from privclaim.accounting.numerics.cells import Cells, discretise
-from privclaim.accounting.numerics.convolution import Cumulants, Spectrum, Summand
 from privclaim.accounting.numerics.floats import ZERO, Amount, above, as_float, root, total
-from privclaim.accounting.numerics.lattice import Grid, Leaks, OutOfRangeError, Precision, Steps, upper_profile
-from privclaim.accounting.numerics.pairs import Pair
-from privclaim.accounting.numerics.profile import Profile
+from privclaim.accounting.numerics.grid import OutOfRangeError, Steps
+from privclaim.accounting.numerics.pairs import Atoms
+from privclaim.accounting.numerics.profile import Profile, least_mus
 from privclaim.accounting.numerics.renyi import RenyiBound
+from privclaim.accounting.numerics.sweep import sweep
 from privclaim.accounting.primitives.base import Basic, Terms, basic_of, rho_of
 from privclaim.accounting.primitives.declared import ConcentratedDP
 from privclaim.accounting.primitives.noise import Gaussian
 from privclaim.accounting.primitives.terms import merged
-
-_PRECISION = Precision(2e-3, 2**10, 2**12, 2**16, 2**8, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,8 @@ def running_totals(releases: Sequence[Terms], delta: Fraction, tail: float, fina
     """`final` is the figure for all the releases together, which the caller has already."""
     earlier = releases[:-1]
     totals = list(_closed_forms(earlier, delta, tail))
-    first = _closed_prefix(earlier)
-    for index, profile in _sweep(earlier, first, min(float(delta) or 1, tail, USUAL_DEPTH)):
-        epsilon = profile.epsilon(float(delta)) if delta else math.inf
-        totals[index] = totals[index].capped(Spent(epsilon, profile.mu(tail), math.inf))
+    for index, spent in _on_grids(earlier, _closed_prefix(earlier), float(delta), tail):
+        totals[index] = totals[index].capped(spent)
     totals.append(final)
     # Fewer releases never cost more, so a later bound is an earlier one too.
     for index in reversed(range(len(earlier))):
@@ -82,69 +79,28 @@ def _closed_prefix(releases: Sequence[Terms]) -> int:
     return len(releases)
 
 
-def _sweep(releases: Sequence[Terms], first: int, depth: float) -> Iterator[tuple[int, Profile]]:
+def _on_grids(releases: Sequence[Terms], first: int, delta: float, tail: float) -> Iterator[tuple[int, Spent]]:
     if first == len(releases):
         return
+    depth = min(delta or 1, tail, USUAL_DEPTH)
 
     @cache
     def steps_of(terms: Terms) -> Steps:
         steps, rest = lattice_steps(terms, depth / len(releases))
-        return [*steps, (renyi_pair(rest, depth / len(releases)), 1)] if rest else steps
+        return [*steps, (renyi_pair(rest, depth / len(releases)), 1)] if rest else steps or [(Atoms.at_zero(), 1)]
 
-    spreads = [math.fsum(pair.spread() * count for pair, count in steps_of(terms)) for terms in releases]
-    while first < len(releases):
-        reached = math.fsum(spreads[: first + 1])
-        last, limit = first, 4 * reached
-        while last + 1 < len(releases) and (reached := reached + spreads[last + 1]) <= limit:
-            last += 1
-        before = merged(term for terms in releases[: first + 1] for term in terms)
-        stretch = [steps_of(before), *(steps_of(terms) for terms in releases[first + 1 : last + 1])]
-        try:
-            yield from enumerate(_read_stretch(stretch, depth, first, len(releases)), first)
-        except OutOfRangeError:
-            return  # the closed forms and the final figure still bound the rest
-        first = last + 1
-
-
-def _read_stretch(stretch: Sequence[Steps], depth: float, first: int, releases: int) -> list[Profile]:
-    if not any(stretch):
-        return []
-    pairs = {pair for steps in stretch for pair, _ in steps}
-    ways = [stretch]
-    if not all(pair.symmetric for pair in pairs):
-        turned = {pair: pair.reversed() for pair in pairs}
-        ways.append([[(turned[pair], count) for pair, count in steps] for steps in stretch])
-    progress.report(f"running totals: release {first + 1:,} of {releases + 1:,}")
-    return [Profile.worst(both) for both in zip(*(_read_one_way(way, depth) for way in ways), strict=True)]
-
-
-def _read_one_way(stretch: Sequence[Steps], depth: float) -> list[Profile]:
-    counts: dict[Pair, int] = {}
-    for pair, count in (step for steps in stretch for step in steps):
-        counts[pair] = counts.get(pair, 0) + count
-    grid = Grid(list(counts.items()), depth, _PRECISION)
-    while True:
-        parts: dict[tuple[Pair, int], tuple[Cells, Summand]] = {}
-        cumulants, snapshots = Cumulants(grid.ladder()), []
-        for steps in stretch:
-            for step in steps:
-                if step not in parts:
-                    cells = discretise(*step, grid.span(step[0]), grid.width)
-                    parts[step] = cells, Summand(cells.start, cells.upper, cells.count)
-                cumulants.add(parts[step][1])
-            snapshots.append(copy.copy(cumulants))
-        runs = [[snapshot.window(tilt) for snapshot in snapshots] for tilt in grid.tilts(cumulants)]
-        points = max(window.size for windows in runs for window in windows)
-        if points <= grid.most_points:
-            break
-        grid.coarsen(points)
-
-    readings: list[list[Profile]] = [[] for _ in stretch]
-    for windows in runs:
-        spectrum, leaks = Spectrum(windows[0].tilt, max(window.size for window in windows)), Leaks()
-        for steps, window, profiles in zip(stretch, windows, readings, strict=True):
-            for step in steps:
-                leaks.add(parts[step][0])
-                spectrum.add(parts[step][1])
-            profiles.append(upper_profile(spectrum, window, leaks, grid.width, _PRECISION.nodes))
-    return [profiles[0] if len(profiles) == 1 else Profile.best(profiles) for profiles in readings]
+    stages = [steps_of(terms) for terms in releases]
+    reached = list(accumulate(math.fsum(pair.spread() * count for pair, count in steps) for steps in stages))
+    stop = len(releases)
+    while stop > first:
+        start = max(first, bisect_left(reached, reached[stop - 1] / 4))
+        progress.report(f"running totals: releases {start + 1:,} to {stop:,}")
+        before = merged(term for terms in releases[: start + 1] for term in terms)
+        # When no grid will do, the closed forms and the later figures still bound these.
+        with suppress(OutOfRangeError):
+            epsilons, rows = sweep([steps_of(before), *stages[start + 1 : stop]], depth)
+            for index, (deltas, mu) in enumerate(
+                zip(rows, least_mus(epsilons, rows, tail).tolist(), strict=True), start
+            ):
+                yield index, Spent(Profile(epsilons, deltas).epsilon(delta) if delta else math.inf, mu, math.inf)
+        stop = start

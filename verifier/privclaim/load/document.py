@@ -75,6 +75,8 @@ def document_of(mapping: Mapping[str, object]) -> Document:
         if (budget := budget - 1) < 0 or depth > MOST_DEPTH:
             message = f"the mapping is more than {MOST_DEPTH} levels deep, or holds over {MOST_VALUES:,} values"
             raise UnreadableError(source.finding("limit", message, "Check that it does not hold itself."))
+        if isinstance(value, str):
+            return value
         if isinstance(value, Mapping):
             return {str(key): plain(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):

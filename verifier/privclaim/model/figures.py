@@ -34,6 +34,8 @@ def roughly(value: Figure, digits: int = 4) -> str:
 
 def exactly(value: Figure) -> str:
     """A decimal when there is one, else a fraction."""
+    if not isinstance(value, float) and value.denominator == 1 and abs(value.numerator) < 10**12:
+        return str(value.numerator)
     decimal = _decimal(value, 60, ROUND_FLOOR)
     if isinstance(value, float) or Fraction(decimal) == value:
         return _written(decimal)

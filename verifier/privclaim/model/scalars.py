@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Collection
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, PlainValidator, WithJsonSchema
@@ -16,6 +17,7 @@ _NUMBER_PATTERN = rf"^\s*({_DECIMAL})(?:\s*/\s*({_DECIMAL}))?\s*$"
 _NUMBER = re.compile(_NUMBER_PATTERN)
 _EXPONENT = re.compile(r"[eE][+-]?0*([0-9]*)")
 _LONGEST_NUMBER = 200
+_ANY_NUMBER = "Write a finite number such as 1.5, 1e-5, 60_000 or 1/23."
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 PLACEHOLDER = "FILL-IN"
 
@@ -64,11 +66,11 @@ def _number_remedy(text: str) -> str:
         return "Use a point for decimals and nothing (or `_`) between thousands: 2.68, 60000 or 60_000."
     if "%" in text:
         return "Write a share of 1, not a percentage: 0.01 for 1%."
-    return "Write a finite number such as 1.5, 1e-5, 60_000 or 1/23."
+    return _ANY_NUMBER
 
 
 def parse_number(value: object) -> Fraction:
-    text = _scalar(value, "a number", _number_remedy(""))
+    text = _scalar(value, "a number", _ANY_NUMBER)
     if len(text) > _LONGEST_NUMBER:
         raise ProblemError(f"is longer than {_LONGEST_NUMBER} characters", "Write fewer digits.", rule="limit")
     if not (match := _NUMBER.match(text)):
@@ -99,6 +101,10 @@ def number(
     least_size, most_size = Fraction(10) ** smallest, 10 ** (18 if whole else 50)
 
     def check(value: object) -> Fraction | int:
+        return check_text(_scalar(value, "a number", _ANY_NUMBER))
+
+    @lru_cache(maxsize=256)  # a long ledger repeats most of its numbers
+    def check_text(value: str) -> Fraction | int:
         parsed = parse_number(value)
         if whole and parsed.denominator != 1:
             raise ProblemError(f"must be a whole number, not {quoted(value)}", "Round it up.")
@@ -108,7 +114,7 @@ def number(
             and (at_most is None or parsed <= at_most)
             and (below is None or parsed < below)
         ):
-            lost_sign = parsed > 1 and re.search(r"[eE]\+?[0-9]", str(value)) and 1 in (at_most, below)
+            lost_sign = parsed > 1 and re.search(r"[eE]\+?[0-9]", value) and 1 in (at_most, below)
             remedy = "The exponent may have lost its minus sign." if lost_sign else f"Write a number that is {wanted}."
             raise ProblemError(f"must be {wanted}, not {quoted(value)}", remedy)
         if parsed and not least_size <= abs(parsed) <= most_size:

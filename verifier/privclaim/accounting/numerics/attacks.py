@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from privclaim.accounting.numerics.floats import ROUNDOFF, SLACK, TINY, Array
@@ -104,10 +103,10 @@ class Attacks:
         record = np.append(True, tprs[1:] > np.maximum.accumulate(tprs)[:-1])
         fprs, tprs = fprs[record], tprs[record]
 
-        def is_inside(left: Indices, middle: Indices, right: Indices) -> NDArray[np.bool_]:
+        def chord(left: Indices, middle: Indices, right: Indices) -> Array:
             share = (tprs[middle] - tprs[left]) / (tprs[right] - tprs[left])
-            inside: NDArray[np.bool_] = fprs[middle] >= fprs[left] + share * (fprs[right] - fprs[left])
-            return inside
+            line: Array = fprs[left] + share * (fprs[right] - fprs[left])
+            return line
 
-        corners = hull(len(fprs), is_inside)
+        corners = hull(fprs, chord)
         return fprs[corners], tprs[corners]

@@ -5,22 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privclaim.accounting.numerics.floats import ROUNDOFF, TINY, Array
+from privclaim.accounting.numerics.floats import ROUNDOFF, TINY, Array, Integers
 from privclaim.accounting.numerics.pairs import Pair
+
+_WIDEST_CELL = 0.25  # in loss: a wider cell would bias the loss by more than the square of its width
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Entry i belongs to the loss (start + i)·h, the left edge of its cell. The whole is repeated `count` times."""
+    """Positions are multiples of h. The whole is repeated `count` times."""
 
-    start: int
     count: int
+    edges: Integers
     upper: Array
-    """At least the probabilities of a loss that dominates the true one."""
+    """At least the probabilities, at the edges, of a loss that dominates the true one."""
+    marks: Integers
+    """The number that the attack gives each cell."""
     hits: Array
     """At most each cell's probability under P."""
     alarms: Array
-    """At least each cell's probability under Q, times e^(left edge)."""
+    """At least each cell's probability under Q, times e^(mark·h)."""
     log_kept: float
     """At most log P(the upper loss is finite), over all repetitions."""
     log_finite: float
@@ -28,14 +32,33 @@ class Cells:
     drift: float
     """How far round-off can have moved the summed loss."""
 
+    @property
+    def is_dense_single_run(self) -> bool:
+        return self.count == 1 and self.edges[-1] - self.edges[0] == len(self.edges) - 1
+
+    def cut_at(self, position: int) -> tuple["Cells", "Cells"] | None:
+        """The entries below the position, and the rest as a single run. None unless there are both."""
+        edge, mark = int(self.edges.searchsorted(position)), int(self.marks.searchsorted(position))
+        if not 0 < mark < len(self.marks):
+            return None
+
+        def part(edges: slice, marks: slice, count: int) -> Cells:
+            arrays = self.edges[edges], self.upper[edges], self.marks[marks], self.hits[marks], self.alarms[marks]
+            return Cells(count, *arrays, self.log_kept, self.log_finite, self.drift)
+
+        return part(slice(edge), slice(mark), self.count), part(slice(edge, None), slice(mark, None), 1)
+
     def followed_by(self, other: "Cells") -> "Cells":
-        """Two single runs as one. Sums of positive products keep their relative accuracy."""
+        """Two dense single runs as one. Sums of positive products keep their relative accuracy."""
         error = ROUNDOFF * (4 + min(len(self.upper), len(other.upper)))
+        upper, hits = np.convolve(self.upper, other.upper), np.convolve(self.hits, other.hits)
+        positions = self.edges[0] + other.edges[0] + np.arange(len(upper))
         return Cells(
-            self.start + other.start,
             1,
-            np.convolve(self.upper, other.upper) * (1 + error) + TINY,
-            np.convolve(self.hits, other.hits) * (1 - error),
+            positions,
+            upper * (1 + error) + TINY,
+            positions[: len(hits)],
+            hits * (1 - error),
             np.convolve(self.alarms, other.alarms) * (1 + error) + TINY,
             self.log_kept + other.log_kept,
             self.log_finite + other.log_finite,
@@ -43,37 +66,57 @@ class Cells:
         )
 
 
-def discretise(pair: Pair, count: int, span: tuple[float, float], width: float) -> Cells:
-    """Cut the loss into cells that cover `span`."""
+def _edges(pair: Pair, span: tuple[float, float], width: float, growth: float) -> Integers:
+    """Cells are one step wide near 0 and at spikes. Elsewhere they widen to a share `growth` of their loss."""
     # The margin keeps an atom at either end inside, whichever way the division rounds.
-    start = math.floor(span[0] / width - 1e-3)
-    stop = math.floor(span[1] / width + 1e-3) + 1
-    edges = np.arange(start - 1, stop + 2, dtype=np.float64) * width
-    edges[0], edges[-1] = -math.inf, math.inf
-    masses = pair.masses(edges)
-    blur = masses.blur + 8 * ROUNDOFF * max(-start, stop) * width
+    start, stop = math.floor(span[0] / width - 1e-3), math.floor(span[1] / width + 1e-3) + 1
+    near, stride = math.ceil(2 / growth), int(min(_WIDEST_CELL / width, stop - start))
+    if stop - start <= 2 * near or stride < 2:
+        return np.arange(start, stop + 1)
+    far = max(near, min(max(-start, stop), math.ceil(stride / growth)))
+    widening = (near * np.exp(growth * np.arange(math.log(far / near) / growth))).astype(np.int64)
+    side = np.concatenate([np.arange(near), widening])
+    spikes = pair.spikes()
+    spikes = np.floor(spikes[(spikes >= span[0]) & (spikes <= span[1])] / width).astype(np.int64)
+    beyond = np.arange(max(far, start), stop, stride), np.arange(start, min(-far, stop), stride)
+    edges = np.sort(
+        np.concatenate([-side[::-1], side, *beyond, spikes - 1, spikes, spikes + 1, spikes + 2, [start, stop]])
+    )
+    edges = edges[edges.searchsorted(start) : edges.searchsorted(stop, side="right")]
+    distinct: Integers = edges[np.append(True, edges[1:] > edges[:-1])]
+    return distinct
+
+
+def discretise(pair: Pair, count: int, span: tuple[float, float], width: float, growth: float) -> Cells:
+    """Cut the loss into cells that cover `span`."""
+    edges = _edges(pair, span, width, growth)
+    losses, strides = edges * width, edges[1:] - edges[:-1]
+    masses = pair.masses(np.concatenate([[-math.inf], losses, [math.inf]]))
+    blur = masses.blur + 8 * ROUNDOFF * float(max(-losses[0], losses[-1]))
 
     p_most = masses.p + masses.p_error
     below, p, beyond = float(p_most[0]), p_most[1:-1], float(p_most[-1])
     q, q_error = masses.q[1:-1], masses.q_error[1:-1]
-    growth = np.exp(np.minimum(edges[1:-2], 705))
+    ratio = np.exp(np.minimum(losses[:-1], 705))
     rounding = blur + 8 * ROUNDOFF
 
     # This split keeps the cell's mass under both P and Q, so the true pair is a post-processing of the result.
-    moved = (p * (1 + rounding) - (q - q_error) * growth * (1 - rounding)) / -math.expm1(-width)
+    moved = (p * (1 + rounding) - (q - q_error) * ratio * (1 - rounding)) / -np.expm1(strides * -width)
     moved = np.minimum(np.maximum(moved, 0), p)
-    upper = np.empty(len(p) + 1)
+    upper = np.empty(len(edges))
     upper[:-1], upper[-1] = p - moved, 0
     upper[1:] += moved
     upper[0] += below
 
     # Where Q underflows, the cell's least loss still bounds it.
-    alarms = np.minimum((q + q_error + TINY) * growth, p) * math.exp(min(2 * rounding, 700))
-    lost = (beyond + pair.p_infinite) * (1 + 16 * ROUNDOFF) + TINY * len(upper)
+    offsets = (strides - 1) // 2
+    alarms = np.minimum((q + q_error + TINY) * ratio, p) * np.exp(offsets * width + min(2 * rounding, 700))
+    lost = (beyond + pair.p_infinite) * (1 + 16 * ROUNDOFF) + TINY * len(edges)
     return Cells(
-        start,
         count,
+        edges,
         upper * (1 + 4 * ROUNDOFF) + TINY,
+        edges[:-1] + offsets,
         np.maximum(masses.p[1:-1] - masses.p_error[1:-1], 0),
         alarms + TINY,
         count * math.log1p(-lost) if lost < 1 else -math.inf,

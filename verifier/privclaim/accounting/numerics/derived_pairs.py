@@ -45,6 +45,9 @@ class Sampled(Pair):
         inner = self._pair.masses(np.append(edges, math.inf))
         return spread_of(self._outer(edges), (1 - self._rate) * inner.q + self._rate * inner.p)
 
+    def spikes(self) -> Array:
+        return np.append(self._outer(self._pair.spikes()), self._floor)
+
     def _outer(self, losses: Array) -> Array:
         outer: Array = np.logaddexp(self._floor, math.log(self._rate) + losses)
         return outer
@@ -76,6 +79,9 @@ class Mixed(Pair):
     def spread(self) -> float:
         return sum(weight * pair.spread() for weight, pair in self._choices)
 
+    def spikes(self) -> Array:
+        return np.concatenate([pair.spikes() for _, pair in self._choices])
+
 
 class Symmetrised(Pair):
     """The symmetric pair that has, for ε ≥ 0, the profile of a pair with a continuous loss."""
@@ -99,3 +105,6 @@ class Symmetrised(Pair):
 
     def spread(self) -> float:
         return self._pair.spread()
+
+    def spikes(self) -> Array:
+        return np.zeros(1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Integers = NDArray[np.int64]
 
 ROUNDOFF = 2.0**-53
 """The relative error of one arithmetic operation."""
@@ -33,21 +34,21 @@ def as_float(amount: Amount) -> float:
 
 
 def above(amount: Amount) -> Amount:
-    return amount if isinstance(amount, Fraction) else amount * (1 + SLACK)
+    return amount * (1 + SLACK) if isinstance(amount, float) else amount
 
 
 def below(amount: Amount) -> Amount:
-    return amount if isinstance(amount, Fraction) else amount * (1 - SLACK)
+    return amount * (1 - SLACK) if isinstance(amount, float) else amount
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
     """The sum: exact when every part is, unless the denominator grows too long to be worth keeping."""
     exact, inexact = ZERO, []
     for amount in amounts:
-        if not isinstance(amount, Fraction):
+        if isinstance(amount, float):
             inexact.append(amount)
         elif amount:
-            exact += amount
+            exact = exact + amount if exact else Fraction(amount)
             if exact.denominator.bit_length() > _MAX_DENOMINATOR_BITS:
                 inexact.append(as_float(exact))
                 exact = ZERO

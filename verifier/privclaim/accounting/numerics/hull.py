@@ -5,23 +5,32 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from privclaim.accounting.numerics.floats import ROUNDOFF, Array
+
 Indices = NDArray[np.intp]
 
 
-def hull(size: int, is_inside: Callable[[Indices, Indices, Indices], NDArray[np.bool_]]) -> Indices:
-    """The indices of the hull's corners. `is_inside(left, middle, right)` says where a chord makes a point redundant.
+def hull(values: Array, chord: Callable[[Indices, Indices, Indices], Array]) -> Indices:
+    """The indices of the lower hull's corners. `chord(left, middle, right)` is the line's value at the middle.
 
     Growing strides clear a long redundant stretch in a few whole-array passes.
     """
-    kept = np.arange(size)
+    kept = np.arange(len(values))
     stride = 1
     while len(kept) > 2:
         middle = np.arange(1, len(kept) - 1)
         left, right = np.maximum(middle - stride, 0), np.minimum(middle + stride, len(kept) - 1)
-        inside = is_inside(kept[left], kept[middle], kept[right])
-        if inside.any():
-            kept = np.delete(kept, middle[inside])
-            stride = min(4 * stride, size)
+        line, own = chord(kept[left], kept[middle], kept[right]), values[kept[middle]]
+        redundant = own > line * (1 + 16 * ROUNDOFF)
+        if stride == 1:
+            # Two points that nearly coincide each lie on the other's chord, so only one of two neighbours may go.
+            level = own >= line * (1 - 16 * ROUNDOFF)
+            first = int(np.argmax(level)) % 2
+            redundant[first::2] |= level[first::2]
+        if redundant.any():
+            was_above = (own > line * (1 + 1e-9)).any()
+            kept = np.delete(kept, middle[redundant])
+            stride = min(4 * stride, len(values)) if was_above else 1
         elif stride == 1:
             break
         else:

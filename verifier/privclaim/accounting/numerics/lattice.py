@@ -2,149 +2,169 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
 from privclaim import progress
 from privclaim.accounting.numerics.attacks import Attack, Attacks
-from privclaim.accounting.numerics.cells import Cells, discretise
-from privclaim.accounting.numerics.convolution import Cumulants, Spectrum, Summand, Window
+from privclaim.accounting.numerics.cells import Cells
+from privclaim.accounting.numerics.chernoff import Cumulants, Summand, Window
+from privclaim.accounting.numerics.convolution import Circle, Spectrum, Tails
 from privclaim.accounting.numerics.floats import ROUNDOFF, SLACK, Array
-from privclaim.accounting.numerics.pairs import Pair
+from privclaim.accounting.numerics.grid import PRECISIONS, SHORT, Grid, Precision, Steps
 from privclaim.accounting.numerics.profile import Profile
 
-Steps = Sequence[tuple[Pair, int]]
-
-LEAST_DELTA = 1e-270
-"""Below this the tails that matter underflow."""
-
-_MOST_POINTS = 2**22  # in one FFT
-_MOST_WORK = 2**30  # FFT points, over all distinct pairs
-_MOST_STORED = 2**23  # beyond this, cells are computed twice and not kept
-_SHORT = 512  # single runs are convolved directly up to this length
+_MOST_JUMPING = 12  # each pair that can jump costs a composition of its own
 
 
-class OutOfRangeError(Exception):
-    """The problem cannot be put on a grid. Other bounds remain."""
+def compose(steps: Steps, delta: float, precision: Precision, aim: float = math.inf) -> tuple[Profile, Attacks]:
+    """Both bounds, accurate down to `delta`."""
+    profile, attacks = _one_way(Grid(steps, delta, precision, aim), with_attacks=True)
+    if all(pair.symmetric for pair, _ in steps):
+        return profile, attacks
+    # All steps turn round together, since the neighbours are the same for each. The forward direction nearly always
+    # holds the best attack, so the first try looks for none in the other.
+    turned = [(pair.reversed(), count) for pair, count in steps]
+    backward, more = _one_way(Grid(turned, delta, precision, aim), with_attacks=precision is not PRECISIONS[0])
+    return Profile.worst([profile, backward]), Attacks.pooled([attacks, more])
 
 
-@dataclass(frozen=True)
-class Precision:
-    tolerance: float
-    """The share by which the grid may inflate the variance of the loss."""
-    least_points: int
-    usual_points: int
-    """Above this size the tolerance is relaxed, up to four times."""
-    most_points: int
-    nodes: int
-    """How many points of the curve are kept."""
-    residue: float
-    """The share of δ that cut tails and round-off may take."""
-    width: float | None = None
-    """The cell width, if it is not to be chosen."""
+def upper_points(tails: Tails, first: int, block: int, width: float, drift: float) -> tuple[Array, Array]:
+    """Values of ε, and for each row of the tails what its finite losses add to δ there."""
+    log_deltas = tails.log_hockey_stick(width)
+    losses = (float(first) + block * np.arange(log_deltas.shape[1])) * width
+    epsilons = np.maximum(losses * (1 + 4 * ROUNDOFF) + drift * (1 + 1e-6), 0)
+    return epsilons, np.exp(np.minimum(log_deltas, 0)) * (1 + 4 * ROUNDOFF)
 
 
-PRECISIONS = (
-    Precision(1.5e-4, 2**13, 2**15, 2**18, 2**11, 1e-5),
-    Precision(2.5e-5, 2**16, 2**18, 2**20, 2**14, 1e-6),
-    Precision(2e-6, 2**19, 2**21, 2**22, 2**17, 1e-8),
-)
+def infinite_mass(log_kept: float) -> float:
+    return -math.expm1(log_kept) * (1 + 1e-10)
 
 
-class Grid:
-    """A grid for one direction of a composition, fine and wide enough to read δ(ε) down to `delta`."""
+class _Case:
+    """A set of outcomes of the whole composition: a product of cells, which can come about in `ways` ways."""
 
-    def __init__(self, steps: Steps, delta: float, precision: Precision) -> None:
-        self.steps, self._delta, self._precision = steps, delta, precision
-        self._repetitions = sum(count for _, count in steps)
-        self._spread = max(math.fsum(count * pair.spread() for pair, count in steps), 1e-200)
-        if delta < LEAST_DELTA or self._repetitions > 1e13 or not self._spread < 1e20:
-            raise OutOfRangeError
-        self._high_cut = delta * precision.residue / self._repetitions
-        # Lifting the lowest losses matters only when a negative total is itself rare.
-        self._low_cut = max(self._high_cut, 1e-7 * math.exp(-self._spread / 4) / self._repetitions)
-        self.spans = [self.span(pair) for pair, _ in steps]
-        self._widest = max(high - low for low, high in self.spans)
-        self.most_points = min(_MOST_POINTS, 2 * precision.most_points)
-        self.width = precision.width or self._first_width()
+    def __init__(self, cells: Sequence[Cells], ways: int, grid: Grid, with_attacks: bool, tilted: bool) -> None:
+        self._grid, self._ways = grid, ways
+        self._sums = [[Summand(each.edges, each.upper, each.count) for each in cells]]
+        if with_attacks:
+            self._sums.append([Summand(each.marks, each.hits, each.count) for each in cells])
+            self._sums.append([Summand(each.marks, each.alarms, each.count) for each in cells])
+        ladder, blocks = grid.ladder(), grid.nodes // 8
+        cumulants = [reduce(add, (Cumulants.of(each, ladder, blocks) for each in parts)) for parts in self._sums]
+        tilts = grid.tilts(cumulants[0]) if tilted else [0.0]
+        self._runs = [[total.window(tilt) for total in cumulants] for tilt in tilts]
+        if not tilted:
+            self._runs[0][0] = replace(self._runs[0][0], low=min(self._runs[0][0].low, 0))
+        self.points = max(window.size for windows in self._runs for window in windows)
 
-    def span(self, pair: Pair) -> tuple[float, float]:
-        return pair.span(self._low_cut, self._high_cut)
+    def profile(self, infinite: float, drift: float) -> Profile:
+        profiles = []
+        for window, *_ in self._runs:
+            first = min(max(window.low, 0), window.high)
+            block = -(-(window.high - first + 1) // self._grid.nodes)
+            tails = _tails(self._sums[0], window, first, block)
+            epsilons, deltas = upper_points(tails, first, block, self._grid.width, drift)
+            profiles.append(Profile.through(epsilons, (self._ways * deltas[0] + infinite) * (1 + 4 * ROUNDOFF)))
+        return profiles[0] if len(profiles) == 1 else Profile.best(profiles)
 
-    def coarsen(self, points: int) -> None:
-        """Widen the cells so that a window of this many points would fit."""
-        self.width *= 1.3 * points / self.most_points
-        if self.width > 100 * max(self._widest, math.sqrt(self._spread)):
-            raise OutOfRangeError
-
-    def ladder(self) -> Array:
-        """Tilts per cell, from those that suit one heavy tail to those that suit the far end of the bulk."""
-        deviation = math.sqrt(self._spread)
-        least, most = min(0.3 / deviation, 2 / max(self._widest, self.width)), 300 / deviation
-        rungs = np.geomspace(least, most, min(int(2.5 * math.log2(most / least)), 120)) * self.width
-        return np.concatenate([-rungs[::-1], [0.0], rungs])
-
-    def tilts(self, cumulants: Cumulants) -> list[float]:
-        """One tilt that reaches δ, and none as well when that one loses the bulk of the distribution."""
-        noise = 2e-13 * (self._repetitions + 5)
-        tilt = cumulants.least_tilt(math.log(self._delta), math.log(noise / (self._precision.residue * self._delta)))
-        loss_at_zero = cumulants.at(tilt) + tilt * cumulants.centre + self._spread / 8
-        return [tilt] if tilt == 0 or math.log(noise) + loss_at_zero < math.log(1e-5) else [0.0, tilt]
-
-    def _first_width(self) -> float:
-        precision = self._precision
-        support = math.fsum(
-            count * (high - low) for (_, count), (low, high) in zip(self.steps, self.spans, strict=True)
-        )
-        reach = max(self._widest, min(support, 16 * math.sqrt(self._spread)), math.sqrt(self._spread))
-        # Splitting a loss between two edges adds about h²/6 to its variance.
-        width = math.sqrt(6 * precision.tolerance * self._spread / self._repetitions)
-        width = min(max(width, reach / precision.usual_points), 2 * width)
-        width = min(width, reach * math.sqrt(len(self.steps)) / precision.least_points)
-        long_pairs = sum(
-            count > 1 or high - low > _SHORT * width
-            for (_, count), (low, high) in zip(self.steps, self.spans, strict=True)
-        )
-        farthest = math.fsum(
-            count * max(-low, high) for (_, count), (low, high) in zip(self.steps, self.spans, strict=True)
-        )
-        return max(width, reach / precision.most_points, reach * long_pairs / _MOST_WORK, farthest * 2.0**-50, 1e-100)
+    def attacks(self) -> Iterator[tuple[Array, Attacks]]:
+        """Add up the cells' marks, and say "member" when the sum reaches a threshold. Each run gives thresholds."""
+        for _, hits, alarms in self._runs:
+            first, last = max(hits.low, alarms.low), min(hits.high, alarms.high)
+            if first > last:
+                continue
+            block = -(-(last - first + 1) // (2 * self._grid.nodes))
+            log_tprs = _tails(self._sums[1], hits, first, block).log_tail(0.0, -1)[0]
+            log_alarms = _tails(self._sums[2], alarms, first, block).log_tail(self._grid.width, 1)[0]
+            size, log_ways = min(len(log_tprs), len(log_alarms)), math.log(self._ways)
+            thresholds = (float(first) + block * np.arange(size)) * self._grid.width
+            log_fprs = log_alarms[:size] - thresholds + 8 * ROUNDOFF * np.abs(thresholds)
+            yield thresholds, Attacks(log_fprs + log_ways * (1 + SLACK), log_tprs[:size] + log_ways * (1 - SLACK))
 
 
-class Leaks:
-    """What a composition has outside its finite, gridded loss."""
+def _one_way(grid: Grid, with_attacks: bool) -> tuple[Profile, Attacks]:
+    while True:
+        cells = list(_merged_cells(grid))
+        ordinary, jumps, two_jumps = _split_off_jumps(cells, grid)
+        main = _Case(ordinary, 1, grid, with_attacks, tilted=True)
+        others = [_Case(product, ways, grid, with_attacks, tilted=False) for product, ways in jumps]
+        if (points := max(case.points for case in [main, *others])) <= grid.most_points:
+            break
+        grid.coarsen(points)
 
-    def __init__(self) -> None:
-        self.log_kept = self.log_finite = self.drift = 0.0
+    drift = math.fsum(each.drift for each in cells)
+    profile = main.profile(infinite_mass(math.fsum(each.log_kept for each in cells)) + two_jumps, drift)
+    if others:
+        undrifted = np.maximum(profile.epsilons - 2 * drift, 0)
+        deltas = profile.deltas + sum(case.profile(0.0, 0.0).delta(undrifted) for case in others)
+        deltas[profile.epsilons < 2 * drift] = 1
+        profile = Profile.through(profile.epsilons, deltas * (1 + SLACK))
+    pools = [Attacks.of([])]
+    for thresholds, attacks in main.attacks() if with_attacks else ():
+        # The cases share no outcome, so their rates add up, whichever threshold each uses.
+        for own_thresholds, more in (run for case in others for run in case.attacks()):
+            nearest = np.minimum(own_thresholds.searchsorted(thresholds), len(own_thresholds) - 1)
+            log_fprs = np.logaddexp(attacks.log_fprs, more.log_fprs[nearest]) + SLACK
+            attacks = Attacks(log_fprs, np.logaddexp(attacks.log_tprs, more.log_tprs[nearest]) - SLACK)
+        pools.append(attacks)
+    return profile, _with_certain_hits(Attacks.pooled(pools), math.fsum(each.log_finite for each in cells))
 
-    def add(self, cells: Cells) -> None:
-        self.log_kept += cells.log_kept
-        self.log_finite += cells.log_finite
-        self.drift += cells.drift
+
+def _split_off_jumps(cells: list[Cells], grid: Grid) -> tuple[list[Cells], list[tuple[list[Cells], int]], float]:
+    """Outcomes with no step beyond the ε aimed at, those with exactly one, and the probability of more.
+
+    No tilt lifts the middle of a heavy tail above round-off, since it lifts the far end more. Taken apart, the
+    ordinary steps bear a strong tilt, and the outcomes with a jump are so rare that their round-off is too.
+    """
+    if not 0 < grid.aim < 1e6:
+        return cells, [], 0.0
+    position = math.ceil(min(1.2 * grid.aim / grid.width, 2**60))
+    while True:
+        cuts = [each.cut_at(position) for each in cells]
+        expected = math.fsum(cut[0].count * float(cut[1].upper.sum()) for cut in cuts if cut)
+        if expected < 1000 * grid.delta:
+            break
+        position += position // 4 + 1  # the aim was too low
+    log_total = math.fsum(each.count * max(0.0, math.log(each.upper.sum()) + 64 * ROUNDOFF) for each in cells)
+    two_jumps = expected**2 * math.exp(min(log_total, 700))
+    if two_jumps > 1e-5 * grid.delta or sum(cut is not None for cut in cuts) > _MOST_JUMPING:
+        return cells, [], 0.0
+    ordinary = [cut[0] if cut else each for each, cut in zip(cells, cuts, strict=True)]
+    jumps = []
+    for index, cut in enumerate(cuts):
+        if cut:
+            rest = [replace(cut[0], count=cut[0].count - 1)] if cut[0].count > 1 else []
+            jumps.append(([*ordinary[:index], *rest, cut[1], *ordinary[index + 1 :]], cut[0].count))
+    return ordinary, jumps, two_jumps
 
 
-def upper_profile(spectrum: Spectrum, window: Window, leaks: Leaks, width: float, nodes: int) -> Profile:
-    first = min(max(window.low, 0), window.high)
-    block = -(-(window.high - first + 1) // nodes)
-    log_deltas = spectrum.tails(window, first, block).log_hockey_stick(width)
-    losses = (float(first) + block * np.arange(len(log_deltas))) * width
-    infinite = -math.expm1(leaks.log_kept) * (1 + 1e-10)
-    epsilons = np.maximum(losses * (1 + 4 * ROUNDOFF) + leaks.drift * (1 + 1e-6), 0)
-    return Profile.through(epsilons, (np.exp(np.minimum(log_deltas, 0)) + infinite) * (1 + 4 * ROUNDOFF))
+def _merged_cells(grid: Grid) -> Iterator[Cells]:
+    pending = None
+    for number, step in enumerate(grid.steps, 1):
+        progress.report(f"discretising mechanism {number:,} of {len(grid.steps):,}")
+        cells = grid.cells(*step)
+        if len(cells.edges) > SHORT or not cells.is_dense_single_run:
+            yield cells
+            continue
+        pending = cells if pending is None else pending.followed_by(cells)
+        if len(pending.edges) > 4 * SHORT:
+            yield pending
+            pending = None
+    if pending is not None:
+        yield pending
 
 
-def _threshold_attacks(spectra: Sequence[Spectrum], windows: Sequence[Window], width: float, nodes: int) -> Attacks:
-    """Add up the cell numbers, and say "member" when the sum reaches a threshold."""
-    first, last = max(window.low for window in windows), min(window.high for window in windows)
-    if first > last:
-        return Attacks.of([])
-    block = -(-(last - first + 1) // (2 * nodes))
-    log_tprs = spectra[0].tails(windows[0], first, block).log_tail(0.0, -1)
-    log_alarms = spectra[1].tails(windows[1], first, block).log_tail(width, 1)
-    size = min(len(log_tprs), len(log_alarms))
-    thresholds = (float(first) + block * np.arange(size)) * width
-    return Attacks(log_alarms[:size] - thresholds + 8 * ROUNDOFF * np.abs(thresholds), log_tprs[:size])
+def _tails(summands: Sequence[Summand], window: Window, first: int, block: int) -> Tails:
+    circle = Circle.around(window.tilt, window.size)
+    spectrum = Spectrum.of(summands[0], circle)
+    for number, summand in enumerate(summands[1:], 2):
+        progress.report(f"composing part {number:,} of {len(summands):,}")
+        spectrum *= Spectrum.of(summand, circle, len(spectrum.values))
+    return Tails([spectrum], circle, window, first, block)
 
 
 def _with_certain_hits(attacks: Attacks, log_finite: float) -> Attacks:
@@ -154,86 +174,3 @@ def _with_certain_hits(attacks: Attacks, log_finite: float) -> Attacks:
     log_certain = math.log(-math.expm1(log_finite)) - SLACK
     boosted = Attacks(attacks.log_fprs, np.logaddexp(attacks.log_tprs, log_certain))
     return Attacks.pooled([boosted, Attacks.of([Attack(-math.inf, log_certain)])])
-
-
-class _Composition:
-    def __init__(self, grid: Grid, with_attacks: bool) -> None:
-        self._grid, self._with_attacks = grid, with_attacks
-        self._stored: list[list[Summand]] | None = None
-        self.leaks = Leaks()
-
-    def summands(self) -> Iterator[list[Summand]]:
-        """For each pair, the arrays to compose: the upper loss, then the hits and alarms of the attack."""
-        if self._stored is not None:
-            yield from self._stored
-            return
-        self.leaks, stored, size = Leaks(), [], 0
-        for cells in self._merged_cells():
-            self.leaks.add(cells)
-            arrays = (cells.upper, cells.hits, cells.alarms) if self._with_attacks else (cells.upper,)
-            summands = [Summand(cells.start, masses, cells.count) for masses in arrays]
-            size += len(cells.upper)
-            if size <= _MOST_STORED:
-                stored.append(summands)
-            yield summands
-        if size <= _MOST_STORED:
-            self._stored = stored
-
-    def _merged_cells(self) -> Iterator[Cells]:
-        grid, pending = self._grid, None
-        for number, ((pair, count), span) in enumerate(zip(grid.steps, grid.spans, strict=True)):
-            progress.report(f"composing mechanism {number + 1:,} of {len(grid.steps):,}")
-            cells = discretise(pair, count, span, grid.width)
-            if count > 1 or len(cells.upper) > _SHORT:
-                yield cells
-                continue
-            pending = cells if pending is None else pending.followed_by(cells)
-            if len(pending.upper) > 4 * _SHORT:
-                yield pending
-                pending = None
-        if pending is not None:
-            yield pending
-
-
-def _compose_one_way(steps: Steps, delta: float, precision: Precision, with_attacks: bool) -> tuple[Profile, Attacks]:
-    grid = Grid(steps, delta, precision)
-    while True:
-        composition = _Composition(grid, with_attacks)
-        cumulants = [Cumulants(grid.ladder()) for _ in range(3 if with_attacks else 1)]
-        for summands in composition.summands():
-            for total, summand in zip(cumulants, summands, strict=True):
-                total.add(summand)
-        runs = [[total.window(tilt) for total in cumulants] for tilt in grid.tilts(cumulants[0])]
-        points = max(window.size for windows in runs for window in windows)
-        if points <= grid.most_points:
-            break
-        grid.coarsen(points)
-
-    profiles, attacks = [], [Attacks.of([])]
-    for windows in runs:
-        spectra = [Spectrum(window.tilt, window.size) for window in windows]
-        for summands in composition.summands():
-            for spectrum, summand in zip(spectra, summands, strict=True):
-                spectrum.add(summand)
-        profiles.append(upper_profile(spectra[0], windows[0], composition.leaks, grid.width, precision.nodes))
-        if with_attacks:
-            attacks.append(_threshold_attacks(spectra[1:], windows[1:], grid.width, precision.nodes))
-    profile = profiles[0] if len(profiles) == 1 else Profile.best(profiles)
-    return profile, _with_certain_hits(Attacks.pooled(attacks), composition.leaks.log_finite)
-
-
-def directions(steps: Steps) -> list[Steps]:
-    """(P, Q), and (Q, P) where that differs. All steps turn round together: the neighbours are the same for each."""
-    if all(pair.symmetric for pair, _ in steps):
-        return [steps]
-    return [steps, [(pair.reversed(), count) for pair, count in steps]]
-
-
-def compose(steps: Steps, delta: float, precision: Precision) -> tuple[Profile, Attacks]:
-    """Both bounds, accurate down to `delta`."""
-    # The forward direction nearly always holds the best attack, so the first try looks for none in the other.
-    results = [
-        _compose_one_way(way, delta, precision, with_attacks=way is steps or precision is not PRECISIONS[0])
-        for way in directions(steps)
-    ]
-    return Profile.worst([profile for profile, _ in results]), Attacks.pooled([attacks for _, attacks in results])

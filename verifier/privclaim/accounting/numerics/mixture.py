@@ -58,6 +58,9 @@ class ShiftedGaussians(Pair):
         probabilities = np.outer(self._weights[heavy], np.exp(-(_QUADRATURE**2) / 2)).ravel()
         return spread_of(self._loss(outputs), probabilities / probabilities.sum())
 
+    def spikes(self) -> Array:
+        return np.array([0.0 if self._mirrored else self._log_unshifted])
+
     def _loss(self, outputs: Array) -> Array:
         loss: Array = np.logaddexp(self._log_unshifted, self._exponent(outputs)[0])
         if self._mirrored:

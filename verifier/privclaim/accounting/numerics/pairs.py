@@ -51,6 +51,10 @@ class Pair(ABC):
     def spread(self) -> float:
         """Roughly the variance of the loss, or twice its mean when that is large. It sizes the grid."""
 
+    @abstractmethod
+    def spikes(self) -> Array:
+        """Losses on or near which mass is concentrated. They get the narrowest cells."""
+
     def reversed(self) -> "Pair":
         return self if self.symmetric else _Reversed(self)
 
@@ -73,6 +77,9 @@ class _Reversed(Pair):
 
     def spread(self) -> float:
         return self._pair.spread()
+
+    def spikes(self) -> Array:
+        return -self._pair.spikes()
 
 
 class Atoms(Pair):
@@ -132,6 +139,9 @@ class Atoms(Pair):
     def spread(self) -> float:
         return spread_of(self._losses, self._p)
 
+    def spikes(self) -> Array:
+        return self._losses
+
 
 class ShiftedLaplace(Pair):
     """Laplace noise of scale 1 around ε against the same around 0. The loss has atoms at ±ε, and a density between."""
@@ -162,3 +172,6 @@ class ShiftedLaplace(Pair):
 
     def spread(self) -> float:
         return 2 * self._epsilon**2 / (2 + self._epsilon)
+
+    def spikes(self) -> Array:
+        return np.array([-self._epsilon, self._epsilon])

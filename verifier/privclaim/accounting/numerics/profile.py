@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from privclaim.accounting.numerics.floats import ROUNDOFF, SLACK, Array
@@ -18,6 +17,34 @@ def _chord(left: Array, right: Array, delta_left: Array, delta_right: Array, eps
     """The straight line in e^ε between two points. δ is convex in e^ε, so it lies below."""
     line: Array = delta_right + (delta_left - delta_right) * np.expm1(epsilon - right) / np.expm1(left - right)
     return line
+
+
+def _equal_error_rates(epsilons: Array, deltas: Array) -> Array:
+    odds = np.exp(-epsilons)
+    rates: Array = ((1 - deltas) * (odds / (1 + odds))).max(axis=-1) * (1 - 16 * ROUNDOFF)
+    return rates
+
+
+def least_mus(epsilons: Array, deltas: Array, tail: float) -> Array:
+    """For each row of δ, the least μ whose curve lies below f wherever both error rates are at least `tail`, or equal.
+
+    The curve is symmetric, so α up to the equal error rate is enough. That range is shared out among the lines of
+    the points. G is convex, so a line that clears it at both ends of its share clears it between. ε starts at 0.
+    """
+    equal = _equal_error_rates(epsilons, deltas)[:, None]
+    usable = int(epsilons.searchsorted(700))
+    epsilons, deltas = epsilons[:usable], deltas[:, :usable]
+    slopes = np.exp(epsilons)
+    corners = (deltas[:, :-1] - deltas[:, 1:]) / (slopes[:-1] * np.expm1(epsilons[1:] - epsilons[:-1]))
+    corners = np.maximum.accumulate(corners[:, ::-1], axis=1)[:, ::-1]
+    ends = np.minimum(np.maximum(np.concatenate([equal, corners, 0 * equal], axis=1), tail), equal)
+    used = ends[:, :-1] > ends[:, 1:]
+    fprs = np.array([ends[:, :-1][used], ends[:, 1:][used]])
+    tprs = np.minimum((deltas[used] + np.broadcast_to(slopes, used.shape)[used] * fprs) * _UP, 1)
+    gaps = np.zeros(used.shape)
+    gaps[used] = (ndtri(tprs) - ndtri(fprs)).max(axis=0)
+    mus: Array = np.maximum(gaps.max(axis=1), -2 * ndtri(equal[:, 0])) * (1 + SLACK) + 1e-14
+    return mus
 
 
 @dataclass(frozen=True)
@@ -59,7 +86,7 @@ class Profile:
     def symmetric(self) -> "Profile":
         """Tightened at ε = 0, which is allowed once the bound covers both directions."""
         deltas = self.deltas.copy()
-        deltas[0] = min(deltas[0], 1 - 2 * self._equal_error_rate() + 4 * ROUNDOFF)
+        deltas[0] = min(deltas[0], 1 - 2 * _equal_error_rates(self.epsilons, self.deltas) + 4 * ROUNDOFF)
         return Profile.through(self.epsilons, deltas)._convex()
 
     def delta(self, epsilons: Array) -> Array:
@@ -82,44 +109,23 @@ class Profile:
         step = self.epsilons[right - 1] - self.epsilons[right]
         return float(self.epsilons[right] + math.log1p(share * math.expm1(step))) * _UP
 
-    def tpr(self, fpr: float) -> float:
-        """1 − f(α): no attack has a higher true-positive rate at this false-positive rate."""
-        if fpr == 0:
-            return float(self.deltas[-1])
-        direct = self.deltas + np.exp(np.minimum(self.epsilons + math.log(fpr), 0))
-        mirrored = np.exp(-self.epsilons) * (self.deltas + fpr) - np.expm1(-self.epsilons)
-        return min(1.0, float(min(direct.min(), mirrored.min())) * (1 + SLACK))
+    def tprs(self, fprs: Array) -> Array:
+        """1 − f(α): no attack has a higher true-positive rate at these false-positive rates."""
+        slopes, odds = np.exp(np.minimum(self.epsilons, 709)), np.exp(-self.epsilons)
+        # A line too steep for a float gives over 1 at any rate but 0, just as it should.
+        direct = (self.deltas + np.outer(fprs, slopes)).min(axis=1)
+        mirrored = (odds * self.deltas - np.expm1(-self.epsilons) + np.outer(fprs, odds)).min(axis=1)
+        tprs: Array = np.minimum(np.minimum(direct, mirrored) * (1 + SLACK), 1)
+        return tprs
 
     def mu(self, tail: float) -> float:
-        """The least μ whose Gaussian curve lies below f wherever both error rates are at least `tail`, or equal.
-
-        The curve is symmetric, so α up to the equal error rate is enough. That range is shared out among the
-        lines of the points. G is convex, so a line that clears it at both ends of its share clears it between.
-        """
-        equal = self._equal_error_rate()
-        if equal <= tail:
-            return float(-2 * ndtri(equal)) * (1 + SLACK)
-        epsilons = self.epsilons[self.epsilons < 700]
-        deltas = self.deltas[: len(epsilons)]
-        slopes = np.exp(epsilons)
-        corners = (deltas[:-1] - deltas[1:]) / (slopes[:-1] * np.expm1(epsilons[1:] - epsilons[:-1]))
-        corners = np.maximum.accumulate(corners[::-1])[::-1]
-        ends = np.concatenate([[equal], np.minimum(np.maximum(corners, tail), equal), [tail]])
-        used = np.flatnonzero(ends[:-1] > ends[1:])
-        fpr = np.array([ends[used], ends[used + 1]])
-        tpr = np.minimum((deltas[used] + slopes[used] * fpr) * _UP, 1)
-        return float((ndtri(tpr) - ndtri(fpr)).max()) * (1 + SLACK) + 1e-14
-
-    def _equal_error_rate(self) -> float:
-        odds = np.exp(-self.epsilons)
-        return float(((1 - self.deltas) * odds / (1 + odds)).max()) * (1 - 16 * ROUNDOFF)
+        return float(least_mus(self.epsilons, self.deltas[None], tail)[0])
 
     def _convex(self) -> "Profile":
         epsilons, deltas = self.epsilons, self.deltas
 
-        def is_inside(left: Indices, middle: Indices, right: Indices) -> NDArray[np.bool_]:
-            chord = _chord(epsilons[left], epsilons[right], deltas[left], deltas[right], epsilons[middle])
-            return deltas[middle] >= chord * (1 - 4 * ROUNDOFF)
+        def chord(left: Indices, middle: Indices, right: Indices) -> Array:
+            return _chord(epsilons[left], epsilons[right], deltas[left], deltas[right], epsilons[middle])
 
-        corners = hull(len(epsilons), is_inside)
+        corners = hull(deltas, chord)
         return Profile(epsilons[corners], deltas[corners])

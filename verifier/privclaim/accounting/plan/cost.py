@@ -42,8 +42,10 @@ class Cost:
     @classmethod
     def composed(cls, parts: Iterable["Cost"]) -> "Cost":
         parts = tuple(parts)
+        if len(parts) == 1:
+            return cls(parts[0].terms, parts[0].upper_only, parts[0].declared, parts[0].unbounded, parts=parts)
         return cls(
-            parts[0].terms if len(parts) == 1 else merged(term for part in parts for term in part.terms),
+            merged(term for part in parts for term in part.terms),
             tuple(dict.fromkeys(reason for part in parts for reason in part.upper_only)),
             any(part.declared for part in parts),
             tuple(dict.fromkeys(reason for part in parts for reason in part.unbounded)),

@@ -19,8 +19,11 @@ def additive_cost(mechanism: kinds.AdditiveNoise, placed: Placed, widening: Wide
     if mechanism.sensitivity is not None:
         size = widening.records(placed)
         cost = _shifted(mechanism, Fraction(mechanism.sensitivity * size), 1)
-        note = f"sensitivity = {exactly(mechanism.sensitivity)} × {size:,} = {exactly(mechanism.sensitivity * size)}"
-        return cost.noting(note) if size > 1 else cost
+        if size == 1:
+            return cost
+        return cost.noting(
+            f"sensitivity = {exactly(mechanism.sensitivity)} × {size:,} = {exactly(mechanism.sensitivity * size)}"
+        )
     derived = derived_sensitivity(placed)
     assert derived is not None, "validation requires the bounds"
     if uses_l2(mechanism):

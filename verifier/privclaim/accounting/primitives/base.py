@@ -87,6 +87,8 @@ Terms = tuple[tuple[Primitive, int], ...]
 
 
 def basic_of(terms: Terms) -> Basic | None:
+    if len(terms) == 1 and terms[0][1] == 1:
+        return terms[0][0].basic()
     parts = []
     for primitive, count in terms:
         if (basic := primitive.basic()) is None:

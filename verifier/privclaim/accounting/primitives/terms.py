@@ -1,6 +1,5 @@
 """The normal form of a composition."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from privclaim.accounting.numerics.floats import Amount, total
@@ -13,7 +12,7 @@ _FREE = ApproximateDP(0)
 
 def merged(terms: Iterable[tuple[Primitive, int]]) -> Terms:
     """Equal primitives as one term, all Gaussians as one μ and all zCDP as one ρ, in an order of their own."""
-    counts: Counter[Primitive] = Counter()
+    counts: dict[Primitive, int] = {}
     mu_squares: list[Amount] = []
     rhos: list[Amount] = []
     for primitive, count in terms:
@@ -22,7 +21,7 @@ def merged(terms: Iterable[tuple[Primitive, int]]) -> Terms:
         elif isinstance(primitive, ConcentratedDP):
             rhos.append(primitive.value * count)
         elif primitive != _FREE:
-            counts[primitive] += count
+            counts[primitive] = counts.get(primitive, 0) + count
     if mu_squared := total(mu_squares):
         counts[Gaussian(mu_squared)] = 1
     if rho := total(rhos):

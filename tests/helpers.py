@@ -1,0 +1,97 @@
+"""Builds claims for tests, and runs the command."""
+
+import json
+from pathlib import Path
+
+from click.testing import CliRunner
+
+import privclaim
+from privclaim.cli.main import main
+
+ROOT = Path(__file__).resolve().parent.parent
+ADJACENCIES = ("add-remove", "replace", "zero-out")
+
+
+def gaussian(sigma, sensitivity=1, **more):
+    return {"kind": "gaussian", "sigma": sigma, "sensitivity": sensitivity, **more}
+
+
+def laplace(scale, sensitivity=1, **more):
+    return {"kind": "laplace", "scale": scale, "sensitivity": sensitivity, **more}
+
+
+def pure(epsilon, **more):
+    return {"kind": "pure-dp", "epsilon": epsilon, **more}
+
+
+def sgd(noise, rate=None, steps=None, sampling="poisson", **more):
+    keys = {"noise_multiplier": noise, "sample_rate": rate, "steps": steps}
+    written = {key: value for key, value in keys.items() if value is not None}
+    return {"kind": "dp-sgd", "sampling": sampling, "clip_norm": 1, **written, **more}
+
+
+def holding(kind, *mechanisms, **more):
+    return {"kind": kind, "mechanisms": list(mechanisms), **more}
+
+
+def at(delta, epsilon=1e9, **more):
+    return {"epsilon": epsilon, "delta": delta, **more}
+
+
+def claim(mechanisms=(), guarantees=None, *, records=1, top=None, **dp):
+    mechanisms = [mechanisms] if isinstance(mechanisms, dict) else list(mechanisms)
+    guarantees = [guarantees] if isinstance(guarantees, dict) else guarantees or [at(1e-5, 10)]
+    section = {
+        "trust_model": "central",
+        "unit": "example",
+        "adjacency": "add-remove",
+        "bounds": {"records_per_unit": records},
+        "accountant": "other",
+        "releases": [{"id": "v1", "mechanisms": mechanisms}],
+        "guarantees": guarantees,
+    }
+    head = {"format": 1, "id": "test", "title": "Test", "asset": "Records", "allowed_output": "Results"}
+    return {**head, "adversary": {"access": "Everything"}, "dp": section | dp, **(top or {})}
+
+
+def verified(*args, cross_check="never", **kwargs):
+    result = privclaim.verify(claim(*args, **kwargs), cross_check)
+    assert result.verdict != "invalid", result.findings
+    return result
+
+
+def checked(*args, **kwargs):
+    """The first guarantee's result."""
+    return verified(*args, **kwargs).dp.guarantees[0]
+
+
+def rules(result):
+    return [finding.rule for finding in result.findings]
+
+
+def releases_of(*mechanisms):
+    return [{"id": f"r{number}", "mechanisms": [each]} for number, each in enumerate(mechanisms, 1)]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(content, indent=1) if isinstance(content, dict) else content
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return path
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False, **options)
+
+
+def assert_brackets(guarantee, truth, width=2e-3):
+    truth = float(truth)
+    assert guarantee.lower <= truth * (1 + 1e-13)
+    assert truth <= guarantee.upper * (1 + 1e-13)
+    assert guarantee.upper <= guarantee.lower * (1 + width) + 1e-6
+
+
+def assert_just_above(guarantee, truth, width=2e-3):
+    """For a mechanism that is bounded from above only."""
+    assert guarantee.lower is None
+    assert float(truth) * (1 - 1e-13) <= guarantee.upper <= float(truth) * (1 + width) + 1e-6
