@@ -207,12 +207,15 @@ class Account:
     ) -> Bracket:
         """Refine until the bracket is narrow and the claimed figure lies outside it, or precision runs out."""
         best = Bracket(ZERO, math.inf)
+        stalls = 0
         for curve in self._finer_curves(depth):
             found = read(curve)
+            gain = max(as_float(found.lower) - as_float(best.lower), as_float(best.upper) - as_float(found.upper))
+            stalls = 0 if gain >= 0.05 * (as_float(best.upper) - as_float(best.lower)) else stalls + 1
             witness = found.witness if found.lower > best.lower else best.witness
             best = Bracket(max(best.lower, found.lower), min(best.upper, found.upper), witness)
             undecided = claimed is not None and best.lower <= claimed < best.upper
-            if not undecided and (self._decide_only or not _is_wide(best, floor)):
+            if not undecided and (self._decide_only or stalls == 3 or not _is_wide(best, floor)):
                 break
         return best
 
@@ -247,6 +250,8 @@ class Account:
                 aim = self._curve(depth, level - 1).estimate(depth + leak_of(self.terms)) if level else math.inf
                 profile, attacks = lattice.compose(steps, depth, grid.PRECISIONS[level], aim)
                 profiles.append(profile)
+                if level and (coarser := self._curve(depth, level - 1).attacks):
+                    attacks = Attacks.pooled([attacks, coarser])
             except grid.OutOfRangeError:
                 rest = self.terms
         if rest:

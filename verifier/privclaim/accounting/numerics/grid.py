@@ -84,9 +84,12 @@ class Grid:
         """Tilts per cell, from those that suit one heavy tail to those that suit the far end of the bulk."""
         deviation = math.sqrt(self._spread)
         least, most = min(0.3 / deviation, 2 / max(self._widest, self.width)), 300 / deviation
+        per_octave = 2.5
         if self.aim < math.inf:
-            most = max(most, 8 / self.width)  # past the largest loss of a bounded part, the tail is steep
-        rungs = least * self.width * (most / least) ** np.linspace(0, 1, min(int(2.5 * math.log2(most / least)), 120))
+            # Past the largest loss of a bounded part the tail is steep, and near a heavy one the best tilt is delicate.
+            most, per_octave = max(most, 8 / self.width), 8
+        count = min(int(per_octave * math.log2(most / least)), 200)
+        rungs = least * self.width * (most / least) ** np.linspace(0, 1, count)
         return np.concatenate([-rungs[::-1], [0.0], rungs])
 
     def tilts(self, cumulants: Cumulants) -> list[float]:
@@ -94,6 +97,9 @@ class Grid:
         noise = 2e-13 * (self._repetitions + 5)
         gain = math.log(noise / (self._precision.residue * self.delta))
         tilt = cumulants.least_tilt(math.log(self.delta), gain, self.aim / self.width)
+        # Near a heavy tail the last rungs multiply the window, and a coarser grid would cost more than they gain.
+        lower = cumulants.tilts[(cumulants.tilts <= tilt) & (cumulants.tilts >= 0.7 * tilt)][::-1]
+        tilt = next((float(each) for each in lower if cumulants.window(each).size <= 0.9 * self.most_points), tilt)
         loss_at_zero = cumulants.at(tilt) + tilt * cumulants.centre + self._spread / 8
         keeps_bulk = math.log(noise) + loss_at_zero < math.log(1e-5) and cumulants.window(tilt).low <= 0
         return [tilt] if tilt == 0 or keeps_bulk else [0.0, tilt]

@@ -1,0 +1,89 @@
+"""The package and its docs stay in step with the code."""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+import tomllib
+from importlib.resources import files
+
+import pytest
+import yaml
+from helpers import ROOT, run, write
+from jsonschema import Draft202012Validator
+
+import privclaim
+from privclaim.model.schemas import MODELS, schema_text
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def test_the_public_names():
+    assert privclaim.__all__ == ["ClaimResult", "__version__", "verify"]
+    with pytest.raises(ValueError, match="cross_check"):
+        privclaim.verify({}, "sometimes")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_installed_schemas_are_current_and_describe_every_key(name):
+    assert files("privclaim.schema").joinpath(f"{name}.schema.json").read_text("utf-8") == schema_text(name)
+    schema = json.loads(schema_text(name))
+    Draft202012Validator.check_schema(schema)
+    for section in schema, *schema["$defs"].values():
+        assert all(field.get("description") for field in section.get("properties", {}).values())
+
+
+def test_the_shipped_claims_fit_the_schema():
+    validator = Draft202012Validator(json.loads(schema_text("claim")))
+    paths = list((ROOT / "claims").rglob("*.claim.yaml"))
+    assert paths
+    for path in paths:
+        validator.validate(yaml.safe_load(path.read_text(encoding="utf-8")))
+
+
+@pytest.mark.checkout
+def test_generated_files_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["generated"]().items():
+        assert (ROOT / path).read_text(encoding="utf-8") == text, "run: python docs/generate.py"
+
+
+@pytest.mark.checkout
+def test_every_subpackage_is_listed():
+    found = {
+        ".".join(path.parent.relative_to(ROOT / "verifier").parts) for path in ROOT.glob("verifier/**/__init__.py")
+    }
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == found | {"privclaim.schema", "privclaim.templates"}
+
+
+@pytest.mark.checkout
+@each_page
+def test_links_lead_somewhere(page):
+    for path, _, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@each_page
+def test_what_the_docs_show_works(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "claims", tmp_path / "claims")
+    monkeypatch.chdir(tmp_path)
+    for text in blocks(page, "yaml"):
+        if text.startswith("format: 1\nid:"):
+            assert privclaim.verify(write(tmp_path / "shown.claim.yaml", text), "never").verdict == "pass"
+    for line in (line for text in blocks(page, "sh") for line in text.splitlines() if line.startswith("privclaim ")):
+        assert run(*shlex.split(line, comments=True)[1:]).exit_code == 0, line
+    for text in blocks(page, "console"):
+        command, _, shown = text.partition("\n")
+        assert shown in run(*shlex.split(command)[2:]).stdout
+    for text in blocks(page, "python"):
+        exec(text, {})
