@@ -18,7 +18,7 @@ dp:
   releases:
     - claim: census-redistricting.claim.yaml   # the same responses, so its budget counts too
     - id: dhc
-      date: 2023-05-25
+      date: "2023-05-25"
       mechanisms:
         - {kind: zcdp, name: person tables, rho: 4.96}
         - {kind: zcdp, name: housing unit tables, rho: 7.70}

@@ -94,6 +94,9 @@ def generated():
         "docs/claim-keys.md": reference(
             "Keys of a claim", "[The claim format](format.md) explains how they fit together.", "claim"
         ),
+        "docs/evidence-keys.md": reference(
+            "Keys of an evidence file", "[Audits](audits.md) explains them.", "evidence"
+        ),
         "docs/result-keys.md": reference(
             "Keys of the result", "`null` stands for no finite value. Later versions may add keys.", "result"
         ),

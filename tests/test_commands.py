@@ -40,11 +40,12 @@ def test_the_shipped_claims_pass(path):
         ("shuffled-as-poisson", "guarantee-unproven"),
         ("mu-with-regret", "regret-too-high"),
         ("central-limit", "guarantee-refuted"),
+        ("digits-noise-bug", "audit-refutes"),
     ],
 )
 def test_the_failing_claims_fail_for_their_reason(name, rule):
     result = privclaim.verify(ROOT / "claims" / "failing" / f"{name}.claim.yaml", "never")
-    assert [finding.rule for finding in result.findings if finding.severity == "error"] == [rule]
+    assert {finding.rule for finding in result.findings if finding.severity == "error"} == {rule}
 
 
 @pytest.mark.parametrize("command", [["verify"], ["verify", "--format", "json"], ["report", "--format", "markdown"]])
@@ -217,6 +218,7 @@ def test_a_gaussian_at_epsilon_6_is_less_private_than_one_at_epsilon_8(tmp_path)
     [
         (sgd(1.1, 0.01, 100), sgd(1, 0.01, 100), "first-more-private"),
         (laplace(1), pure(1), "first-more-private"),
+        (pure(200), pure(60), "second-more-private"),
         (laplace(1), gaussian(2), "cross"),
         (sgd(1, 0.01, 100), sgd(1, 0.01, 50, count=2), "equal"),
     ],

@@ -191,3 +191,20 @@ def test_extreme_numbers_give_ordered_bounds_or_none(mechanism):
     for guarantee in verified(mechanism, guarantees).dp.guarantees:
         assert guarantee.upper is None or (guarantee.lower or 0) <= guarantee.upper
         assert (guarantee.status == "holds") <= (guarantee.upper is not None)
+
+
+def test_an_attack_rate_is_refuted_only_by_a_real_attack():
+    # Here the symmetrised curve bridges the two directions, above both.
+    best = 0.8 * 0.3 + 0.2 * norm.cdf(norm.ppf(0.3) + 3)
+    guarantee = checked(sgd("1/3", 0.2, 1), {"fpr": 0.3, "tpr": 0.45})
+    assert guarantee.status == "unproven"
+    assert best * 0.999 <= guarantee.lower <= best
+
+
+def test_a_tail_too_small_to_subtract_from_one():
+    assert checked(laplace(1), {"mu": 1, "tail": 1e-20}).status == "refuted"
+
+
+def test_a_failure_of_the_second_engine_is_a_reason_and_no_crash(monkeypatch):
+    monkeypatch.setattr(peer.pld.privacy_loss_distribution, "from_laplace_mechanism", lambda *_, **__: 1 / 0)
+    assert "ZeroDivisionError" in verified(laplace(2), cross_check="auto").dp.cross_checks[0].reason

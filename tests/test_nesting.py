@@ -164,3 +164,27 @@ def test_best_of_candidates_that_spend_delta_is_unproven_with_the_reason():
     guarantee = checked(holding("best-of", box, trials={"distribution": "poisson", "mean": 3}), at(1e-3))
     assert guarantee.status == "unproven"
     assert "`best-of`" in guarantee.reason
+
+
+@pytest.mark.parametrize(
+    "part", [{"kind": "randomized-response", "categories": 2, "epsilon": 1}, sgd(9, 0.1, 10, "shuffle")]
+)
+def test_a_part_that_shows_its_size_cannot_hide_a_unit_that_moves(part):
+    parallel = holding("parallel", holding("sequence", part, parts=5), max_parts=1)
+    assert rules(verified(parallel, RHO, adjacency="replace")) == ["sampler-adjacency", "guarantee-unproven"]
+    assert not rules(verified(parallel | {"fixed_partition": True}, RHO, adjacency="replace"))
+
+
+def test_a_unit_that_leaves_a_part_takes_its_whole_value_along():
+    bounds = {"partitions_per_unit": 1, "value_range": [100, 101], "fixed_partition": True}
+    parallel = holding("parallel", {"kind": "laplace", "scale": 1, "parts": 5}, max_parts=1)
+    assert checked(parallel, at(0), adjacency="replace", bounds=bounds).upper >= 202
+
+
+def test_a_pair_made_from_a_curve_keeps_its_mass_over_many_repetitions():
+    step = exact.sampled(exact.product(exact.response(1), exact.response(1)), "0.01")
+    truth = exact.epsilon_at(exact.finite(exact.product(*[step] * 10)), 1e-5)
+    assert_just_above(checked(holding("subsampled", pure(1, count=2), rate=0.01, count=10), at(1e-5)), truth)
+    worst = checked(holding("parallel", laplace(10), gaussian(20), max_parts=1, count=1000), at(1e-5)).upper
+    alone = checked(laplace(10, count=1000), at(1e-5)).lower
+    assert alone <= worst <= 1.05 * alone

@@ -10,10 +10,10 @@ from importlib.resources import files
 
 import pytest
 import yaml
-from helpers import ROOT, run, write
 from jsonschema import Draft202012Validator
 
 import privclaim
+from helpers import ROOT, run, write
 from privclaim.model.schemas import MODELS, schema_text
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -184,3 +184,21 @@ def test_running_totals_match_each_prefix_verified_alone(parts):
         assert (total.epsilon or -1) == pytest.approx(alone.guarantees[0].upper or -1, rel=0.01)
         assert total.mu == pytest.approx(alone.gdp.mu, rel=0.01)
         assert (total.epsilon or 0) >= (alone.guarantees[0].lower or 0)
+
+
+def test_a_written_l2_sensitivity_covers_discrete_noise_on_several_partitions():
+    bounds = {"records_per_unit": 1, "partitions_per_unit": 4, "value_range": [0, 1]}
+    derived = checked({"kind": "discrete-gaussian", "sigma": 0.5}, at(1e-6), bounds=bounds)
+    assert (
+        checked({"kind": "discrete-gaussian", "sigma": 0.5, "sensitivity": 2}, at(1e-6), bounds=bounds).upper
+        >= derived.lower
+    )
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [gaussian(1, 20), laplace(20, 100), holding("parallel", {"kind": "laplace", "scale": 9, "parts": 5}, max_parts=3)],
+)
+def test_a_worst_case_that_the_bounds_rule_out_refutes_nothing(mechanism):
+    bounds = {"records_per_unit": 1, "partitions_per_unit": 100, "value_range": [0, 1]}
+    assert checked(mechanism, at(1e-5, 2.5), bounds=bounds).status == "unproven"

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from privclaim.checks.advisories import advice_not_given, advise
 from privclaim.checks.consistency import check_consistency
+from privclaim.checks.evidence_files import check_digests, evidence_not_checked
 from privclaim.load.claims import LoadedClaim, load_claim
 from privclaim.load.source import UnreadableError
+from privclaim.model.evidence_result import EvidenceResult
 from privclaim.model.outcome import Outcome
 from privclaim.model.result import ClaimResult, CrossCheck, DpResult, Finding, verdict_of
 
@@ -17,7 +19,7 @@ def validate_claim(source: ClaimSource) -> Outcome:
         loaded = load_claim(source)
     except UnreadableError as error:
         return unreadable(source, *error.findings)
-    return _outcome(loaded, check_consistency(loaded), None)
+    return _outcome(loaded, check_consistency(loaded))
 
 
 def verify_claim(source: ClaimSource, cross_check: CrossCheck) -> Outcome:
@@ -31,16 +33,19 @@ def verify_claim(source: ClaimSource, cross_check: CrossCheck) -> Outcome:
 def verify_loaded(loaded: LoadedClaim, cross_check: CrossCheck) -> Outcome:
     # Imported here so that `validate` and `--help` do not wait for scipy.
     from privclaim.checks.accounts import Accounts
-    from privclaim.checks.dp import check_dp
+    from privclaim.checks.dp import check_dp, with_audits
+    from privclaim.checks.evidence import check_evidence
 
     findings, dp = check_consistency(loaded), None
+    accounts = Accounts(loaded, contradicted=bool(findings))
+    try:
+        evidence, evidence_findings = check_evidence(loaded, accounts)
+    except UnreadableError as error:
+        return unreadable(loaded.document.source.path, *error.findings)
     if loaded.claim.dp:
-        dp, more = check_dp(loaded, loaded.claim.dp, Accounts(loaded, contradicted=bool(findings)), cross_check)
-        findings += more
-    if loaded.claim.evidence or not loaded.claim.dp:
-        message, remedy = "this version cannot test evidence", "Verify the `dp` section in a claim without it."
-        findings.append(loaded.document.finding("evidence-not-checked", message, remedy, ("evidence",)))
-    return _outcome(loaded, findings, dp)
+        dp, dp_findings = check_dp(loaded, loaded.claim.dp, accounts, cross_check)
+        dp, findings = with_audits(dp, evidence), findings + dp_findings
+    return _outcome(loaded, findings + evidence_findings, dp, evidence)
 
 
 def unreadable(source: ClaimSource, *findings: Finding) -> Outcome:
@@ -48,9 +53,11 @@ def unreadable(source: ClaimSource, *findings: Finding) -> Outcome:
     return Outcome(ClaimResult(path=path, verdict="invalid", findings=findings), None)
 
 
-def _outcome(loaded: LoadedClaim, findings: list[Finding], dp: DpResult | None) -> Outcome:
+def _outcome(
+    loaded: LoadedClaim, findings: list[Finding], dp: DpResult | None = None, evidence: tuple[EvidenceResult, ...] = ()
+) -> Outcome:
     claim = loaded.claim
-    not_checked: list[str] = []
+    findings, not_checked = [*findings, *check_digests(loaded)], list(evidence_not_checked(loaded))
     if claim.dp:
         findings = [*findings, *advise(loaded, claim.dp)]
         not_checked += advice_not_given(loaded, claim.dp)
@@ -62,6 +69,7 @@ def _outcome(loaded: LoadedClaim, findings: list[Finding], dp: DpResult | None) 
         title=claim.title,
         verdict=verdict_of(findings),
         dp=dp,
+        evidence=evidence,
         findings=tuple(sorted(findings, key=lambda finding: finding.severity != "error")),
         not_checked=tuple(not_checked),
         inputs=loaded.inputs,

@@ -47,6 +47,7 @@ class Curve:
     profile: Profile
     attacks: Attacks | None
     """None when there is no pair to attack."""
+    level: int
 
     def estimate(self, delta: float) -> float:
         """Roughly the ε at δ. Round-off ruins an upper bound outright, and a lower one only by degrees."""
@@ -143,8 +144,8 @@ class Account:
         rate, upper = float(fpr), Fraction(1)
         if self.basic and not self.basic.mu_squared and not self.basic.epsilon * fpr:
             upper = min(upper, fpr + Fraction(above(self.basic.delta)))
-        elif self.basic and fpr == 0:
-            upper = min(upper, Fraction(above(self.basic.delta)))
+        elif fpr == 0 and (self.basic or math.isfinite(as_float(rho_of(self.terms)))):
+            upper = min(upper, Fraction(above(self.basic.delta))) if self.basic else ZERO
 
         def bracket(lower: float, computed: float) -> Bracket:
             floor, ceiling = fpr if fpr > lower else lower, upper if upper < computed else computed
@@ -178,10 +179,9 @@ class Account:
         """The same from below. A curve that comes from Rényi bounds has no numerical error to speak of."""
         if self._gaussian:
             return [gaussian.tpr(self._gaussian.mu, fpr, -1) for fpr in fprs]
-        attacks, ceilings = self._curve(USUAL_DEPTH, 0).attacks, self.tprs(fprs)
-        return [
-            min(attacks.tpr(fpr), tpr) if attacks else tpr * (1 - 1e-4) for fpr, tpr in zip(fprs, ceilings, strict=True)
-        ]
+        attacks, ceilings = self._curve(USUAL_DEPTH, 0).attacks, np.array(self.tprs(fprs))
+        floors = np.minimum(attacks.symmetric_tprs(np.array(fprs)), ceilings) if attacks else ceilings * (1 - 1e-4)
+        return [float(floor) for floor in floors]
 
     def regret_of_mu(self, mu: float) -> float:
         if self._gaussian and mu <= self._gaussian.mu * (1 + 2 * SLACK):
@@ -211,11 +211,13 @@ class Account:
         for curve in self._finer_curves(depth):
             found = read(curve)
             gain = max(as_float(found.lower) - as_float(best.lower), as_float(best.upper) - as_float(found.upper))
-            stalls = 0 if gain >= 0.05 * (as_float(best.upper) - as_float(best.lower)) else stalls + 1
+            stalls = (
+                0 if curve.level == 0 or gain >= 0.05 * (as_float(best.upper) - as_float(best.lower)) else stalls + 1
+            )
             witness = found.witness if found.lower > best.lower else best.witness
             best = Bracket(max(best.lower, found.lower), min(best.upper, found.upper), witness)
             undecided = claimed is not None and best.lower <= claimed < best.upper
-            if not undecided and (self._decide_only or stalls == 3 or not _is_wide(best, floor)):
+            if not undecided and (self._decide_only or stalls == 2 or not _is_wide(best, floor)):
                 break
         return best
 
@@ -256,7 +258,7 @@ class Account:
                 rest = self.terms
         if rest:
             profiles.append(self._renyi.profile(depth * 1e-6))
-        return Curve(Profile.best(profiles).symmetric(), attacks)
+        return Curve(Profile.best(profiles).symmetric(), attacks, level)
 
     @cached_property
     def _extremes(self) -> tuple[Amount, Attacks]:

@@ -1,7 +1,8 @@
 """The same composition, computed by dp-accounting, where it has an equivalent and the problem is small enough."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -35,6 +36,15 @@ class NoFigureError(Exception):
     """dp-accounting cannot give this figure. The message says why."""
 
 
+@contextmanager
+def _asking() -> Iterator[Any]:
+    with library.dp_accounting() as peer:
+        try:
+            yield peer
+        except (ValueError, ArithmeticError, MemoryError) as error:
+            raise NoFigureError(f"it fails on these parameters, with {type(error).__name__}") from error
+
+
 @dataclass(frozen=True)
 class PldFigure:
     epsilon: float
@@ -59,7 +69,7 @@ def analytic_epsilon(terms: Terms, delta: float) -> float:
         raise NoFigureError("its analytic accountant takes Gaussian noise only")
     if not 1e-4 <= only.mu <= 1e4:
         raise NoFigureError("μ is outside the range in which its solver is accurate")
-    with library.dp_accounting() as peer:
+    with _asking() as peer:
         return float(peer.get_epsilon_gaussian(1 / only.mu, delta))
 
 
@@ -73,7 +83,7 @@ def rdp_epsilon(terms: Terms, delta: float, orders: list[float] | None = None, b
     if 10_000 * sum(not isinstance(primitive, Gaussian | ConcentratedDP) for primitive, _ in terms) > budget:
         raise NoFigureError(f"{len(terms):,} different mechanisms would take it too long")
     progress.report("asking dp-accounting")
-    with library.dp_accounting() as peer:
+    with _asking() as peer:
         accountant = peer.rdp.RdpAccountant(orders)
         accountant.compose(_event(peer, terms))
         return _finite(accountant.get_epsilon(delta))
@@ -84,7 +94,7 @@ def pld_epsilon(terms: Terms, delta: float, width: float, budget: float = USUAL_
     work, points = _size(terms, [recipe for recipe, _ in recipes], width)
     if work > budget or points > _MOST_POINTS:
         raise NoFigureError(f"too costly, at about {points:,.0f} grid points for {plural(len(terms), 'mechanism')}")
-    with library.dp_accounting() as peer:
+    with _asking() as peer:
         parts = []
         for number, (recipe, count) in enumerate(recipes):
             progress.report(f"asking dp-accounting: mechanism {number + 1:,} of {len(recipes):,}")
@@ -146,8 +156,14 @@ def _recipe(primitive: Primitive) -> _Recipe:
             build = made_by("from_discrete_laplace_mechanism", float(1 / scale), shift, use_connect_dots=True)
             return _Recipe(build, 0.2, 3 * shift)
         case DiscreteGaussian(sigma, shift):
-            build = made_by("from_discrete_gaussian_mechanism", float(sigma), shift, use_connect_dots=True)
-            return _Recipe(build, 0.2, 100 * float(sigma))
+            build = made_by(
+                "from_discrete_gaussian_mechanism",
+                float(sigma),
+                shift,
+                math.ceil(12 * sigma) + shift,
+                use_connect_dots=True,
+            )
+            return _Recipe(build, 0.2, 100 * float(sigma) + 10 * shift)
         case ApproximateDP(epsilon, delta):
             return _Recipe(lambda peer, width: _approximate(peer, width, as_float(epsilon), float(delta)), 0.2)
         case RandomizedResponse(categories, epsilon, against_null) if epsilon < 30:

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from privclaim.accounting.account import USUAL_DEPTH, Account
 from privclaim.accounting.numerics.floats import SLACK, as_float
 from privclaim.accounting.primitives.noise import Gaussian
-from privclaim.accounting.primitives.terms import sole
+from privclaim.accounting.primitives.terms import dominates, sole
 
 _FPRS = [USUAL_DEPTH, *ndtr(np.linspace(ndtri(USUAL_DEPTH), 0, 800))[1:].tolist()]
 
@@ -31,5 +31,10 @@ def stretches(first: Account, second: Account) -> list[tuple[bool, float, float]
             signs.append((first_high < second_low, fpr))
         if min(first_low, second_low) > 1 - fpr:
             break
+    if not signs and first.terms != second.terms:
+        # Where both curves are too near 1 to tell apart, the parameters may still say.
+        for is_first, weaker, stronger in (True, second, first), (False, first, second):
+            if dominates(weaker.terms, stronger.terms):
+                return [(is_first, _FPRS[0], _FPRS[-1])]
     runs = [(is_first, [fpr for _, fpr in run]) for is_first, run in groupby(signs, key=lambda sign: sign[0])]
     return [(is_first, fprs[0], fprs[-1]) for is_first, fprs in runs]

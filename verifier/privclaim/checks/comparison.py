@@ -45,6 +45,8 @@ def compare_claims(first: LoadedClaim, second: LoadedClaim, delta: Fraction | No
         notes.append(
             f"The trust models differ: {dps[0].trust_model} and {dps[1].trust_model}. The curves do not show that."
         )
+    if not found and composed[0].account.tprs([1e-10])[0] > 0.999:
+        notes.append("Both curves allow a nearly perfect attack at every rate that is compared.")
     return Comparison(
         ranking=rankings.get(frozenset(is_first for is_first, _, _ in found), "cross"),
         scope=f"{_scope(shared[0], dps[0])}, under {dps[0].adjacency} adjacency",

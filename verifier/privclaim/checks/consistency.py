@@ -41,15 +41,19 @@ def _incompatible_releases(loaded: LoadedClaim) -> Iterator[Finding]:
 
 def _revealed_size(placed: Placed, document: Document) -> Iterator[Finding]:
     mechanism = placed.mechanism
-    if placed.adjacency != "add-remove":
+    if placed.may_leave:
+        change, remedy = "a unit that moves between parallel parts", "Write `fixed_partition: true` if it cannot move."
+    elif placed.adjacency == "add-remove":
+        change, remedy = "adding or removing a unit", "Write `adjacency: zero-out` (or `replace`)."
+    else:
         return
     if isinstance(mechanism, kinds.DpSgd) and mechanism.sampling in ("fixed-size", "shuffle", "fixed-order"):
-        message = f"`{mechanism.sampling}` batches have a fixed size, so `add-remove` neighbours differ in every batch"
-        remedy = "Write `adjacency: zero-out` (or `replace`), or train with Poisson sampling."
+        message = f"`{mechanism.sampling}` batches have a fixed size, so {change} can change every one of them"
+        remedy += " Or train with Poisson sampling."
         yield document.finding("sampler-adjacency", message, remedy, (*placed.place, "sampling"))
     elif isinstance(mechanism, kinds.RandomizedResponse):
-        message = "randomized response gives one answer for each record, which reveals an added one"
-        yield document.finding("sampler-adjacency", message, "Write `adjacency: replace`.", (*placed.place, "kind"))
+        message = f"randomized response gives one answer for each record, so {change} shows in their number"
+        yield document.finding("sampler-adjacency", message, remedy, (*placed.place, "kind"))
 
 
 def _contradictions(placed: Placed) -> Iterator[ProblemError]:

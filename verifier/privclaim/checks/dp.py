@@ -1,5 +1,6 @@
 """The `dp` section, recomputed and judged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,6 +15,7 @@ from privclaim.checks.release_results import release_results
 from privclaim.checks.subtotals import check_subtotals
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.dp import DifferentialPrivacy
+from privclaim.model.evidence_result import EvidenceResult
 from privclaim.model.figures import float_up
 from privclaim.model.guarantees import DEFAULT_TAIL, EpsilonGuarantee, Guarantee, MuGuarantee
 from privclaim.model.result import CrossCheck, CrossCheckResult, CurvePoint, DpResult, Finding, GdpResult
@@ -62,6 +64,16 @@ def check_dp(
         ),
     )
     return result, findings
+
+
+def with_audits(dp: DpResult, evidence: Sequence[EvidenceResult]) -> DpResult:
+    """A guarantee whose own curve an audit beat is refuted, whatever the accounting says."""
+    guarantees = list(dp.guarantees)
+    for audit in evidence:
+        for index in audit.rejects_guarantees:
+            update = {"status": "refuted", "left": None, "reason": f"the audit in {audit.path} beats its curve"}
+            guarantees[index] = guarantees[index].model_copy(update=update)
+    return dp.model_copy(update={"guarantees": tuple(guarantees)})
 
 
 def curve_of(account: Account) -> tuple[CurvePoint, ...]:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from privclaim.load.document import Document, document_of
+from privclaim.load.evidence import LoadedEvidence, load_evidence
 from privclaim.load.opacus import SAVE_AS_JSON, read_history
+from privclaim.load.references import read_beside
 from privclaim.load.source import MissingFileError, Source, UnreadableError, beside, read_source
 from privclaim.load.validation import validated
 from privclaim.load.yaml_reader import read_yaml
@@ -43,6 +45,7 @@ class LoadedClaim:
     releases: list[LoadedRelease]
     """In order, each once, with those of included claims in their places."""
     inclusions: list[Inclusion]
+    evidence: list[LoadedEvidence]
     inputs: tuple[InputFile, ...]
 
     def mechanisms(self) -> Iterator[tuple[Placed, Document]]:
@@ -106,9 +109,18 @@ class _Loader:
                     self._add(visit, entry, place)
             except UnreadableError as error:
                 self._findings += error.findings
+        evidence = []
+        for index, link in enumerate(claim.evidence):
+            try:
+                evidence.append(loaded := load_evidence(document, link, ("evidence", index)))
+                self._inputs += [*loaded.document.source.inputs, *loaded.tables.values()]
+            except UnreadableError as error:
+                self._findings += error.findings
         if self._findings:
             raise UnreadableError(*dict.fromkeys(self._findings))
-        return LoadedClaim(claim, document, self._releases, self._inclusions, tuple(dict.fromkeys(self._inputs)))
+        return LoadedClaim(
+            claim, document, self._releases, self._inclusions, evidence, tuple(dict.fromkeys(self._inputs))
+        )
 
     def _add(self, visit: _Visit, release: Release, place: Place) -> None:
         histories: dict[str, tuple[Phase, ...]] = {}
@@ -157,10 +169,6 @@ class _Loader:
             self._inclusions.append(Inclusion(visit.document, place, visit.dp, inner))
 
     def _read(self, referrer: Document, written: str, place: Place) -> Document:
-        try:
-            source = read_source(beside(referrer.source.path, written))
-        except MissingFileError as error:
-            message, remedy = f"cannot read {quoted(written)}: {error}", "The path is relative to this file."
-            raise UnreadableError(referrer.finding("missing-file", message, remedy, place)) from error
+        source = read_beside(referrer, written, place)
         self._inputs += source.inputs
         return read_yaml(source)

@@ -41,7 +41,7 @@ class Document:
         node, position = self.root, self.root.position
         for step in place:
             if not node.children or step not in node.children:
-                return position
+                return node.position if isinstance(node.value, str) else position
             position, node = node.children[step]
         return node.position if isinstance(node.value, str) and not at_key else position
 

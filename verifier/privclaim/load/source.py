@@ -5,12 +5,18 @@ import hashlib
 import os
 import re
 import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BufferedReader
 from pathlib import Path
+from typing import TypeVar
 
 from privclaim.model.result import Finding, InputFile
 from privclaim.model.rules import RULES
+
+Read = TypeVar("Read")
 
 MOST_BYTES = 16 * 2**20
 _LINE_BREAK = re.compile("\r\n|[\r\n]")
@@ -29,6 +35,20 @@ class UnreadableError(Exception):
     def __init__(self, *findings: Finding) -> None:
         super().__init__(findings[0].message)
         self.findings = findings
+
+
+def each_or_all_problems(readers: Iterable[Callable[[], Read]]) -> list[Read]:
+    """Runs every reader, so that one bad file hides no other."""
+    results: list[Read] = []
+    findings: list[Finding] = []
+    for reader in readers:
+        try:
+            results.append(reader())
+        except UnreadableError as error:
+            findings += error.findings
+    if findings:
+        raise UnreadableError(*dict.fromkeys(findings))
+    return results
 
 
 class MissingFileError(Exception):
@@ -79,15 +99,21 @@ def beside(referrer: str, written: str) -> str:
     return Path(short).as_posix() if same else joined.as_posix()
 
 
-def read_source(path: str) -> Source:
+@contextmanager
+def opened(path: str) -> Iterator[BufferedReader]:
     try:
         # Opening a pipe or a device could block for ever.
-        if not stat.S_ISREG(Path(path).stat().st_mode):
+        if "\0" in path or not stat.S_ISREG(Path(path).stat().st_mode):
             raise MissingFileError("it is not a regular file")
         with Path(path).open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except (OSError, ValueError) as error:
+            yield file
+    except (OSError, UnicodeEncodeError) as error:
         raise MissingFileError((getattr(error, "strerror", None) or "the path is not valid").lower()) from error
+
+
+def read_source(path: str) -> Source:
+    with opened(path) as file:
+        data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         message = f"the file is larger than {MOST_BYTES // 2**20} MiB"
         raise UnreadableError(Source(path).finding("limit", message, "Check that this is the file you meant."))

@@ -65,8 +65,10 @@ def _syntax_finding(source: Source, error: yaml.MarkedYAMLError) -> Finding:
         return source.finding("limit", _TOO_DEEP, "Flatten it.", position)
     if "\t" in line[: position[1]]:
         message, remedy = "a tab is used for indentation", "Indent with spaces."
-    elif "\u00a0" in line:
-        message, remedy = f"{problem}, and the line holds a no-break space", "Retype the spaces on this line."
+    elif line.startswith("```"):
+        message, remedy = "a Markdown code fence was copied with the claim", "Remove the fence lines."
+    elif "\u00a0" in line + (source.finding("syntax", "", "", (max(position[0] - 1, 1), 1)).source or ""):
+        message, remedy = "this line or the one above holds a no-break space", "Retype their spaces."
     elif line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         message, remedy = "a merge conflict is still marked here", "Resolve the conflict."
     elif "mapping values" in problem:

@@ -1,12 +1,13 @@
 """A claim file."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
-from privclaim.model.base import Section, shorthand
+from privclaim.model.base import Raw, Section, shorthand
 from privclaim.model.dp import DifferentialPrivacy
-from privclaim.model.scalars import Digest, Format, Probability, Text, Texts
+from privclaim.model.scalars import Digest, Format, Probability, ProblemError, Text, Texts
 
 
 class Adversary(Section):
@@ -79,6 +80,11 @@ class Claim(Section):
 
     needs = ((("dp",), ("evidence",)),)
 
+    @classmethod
+    def problems(cls, raw: Raw) -> Iterator[ProblemError]:
+        if "dp" not in raw and raw.get("evidence") == []:
+            yield ProblemError("the claim has no `dp` section and no evidence", "Add one of them.", key="evidence")
+
     format: Format
     """The version of the file format: 1."""
     id: Text
@@ -93,7 +99,7 @@ class Claim(Section):
     """What is meant to be revealed."""
     dp: DifferentialPrivacy | None = None
     """The differential privacy claim."""
-    evidence: tuple[LinkOrPath, ...] = ()
+    evidence: tuple[LinkOrPath, ...] = Field(default=(), max_length=1000)
     """Results of attacks, each a path or `{file, sha256, accept}`."""
     subject: Subject | None = None
     """The system or model that the claim is about."""

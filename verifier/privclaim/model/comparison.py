@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from privclaim.model.result import ClaimResult, CurvePoint, GdpResult, Part
+from privclaim.model.part import Part
+from privclaim.model.result import ClaimResult, CurvePoint, GdpResult
 
 Ranking = Literal["first-more-private", "second-more-private", "equal", "cross", "refused"]
 

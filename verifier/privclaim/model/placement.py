@@ -1,11 +1,11 @@
 """A mechanism together with what it inherits from the mappings around it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 from privclaim.model.dp import Adjacency, DifferentialPrivacy, Release
-from privclaim.model.mechanisms import Bounds, Container, Mechanism
+from privclaim.model.mechanisms import Bounds, Container, Mechanism, Parallel
 from privclaim.model.scalars import Place
 
 
@@ -27,6 +27,8 @@ class Placed:
     per_unit: bool
     histories: Mapping[str, tuple[Phase, ...]]
     """The Opacus states that the file names, by the path as written."""
+    may_leave: bool = False
+    """Whether a replacement can take the unit out of this mechanism's data, or bring it in."""
 
     @property
     def records(self) -> int:
@@ -47,8 +49,11 @@ class Placed:
 
     def _around(self, mechanism: Mechanism, place: Place) -> "Placed":
         per_unit = mechanism.per == "unit" if mechanism.per else self.per_unit
-        return replace(
-            self, mechanism=mechanism, place=place, bounds=_overridden(self.bounds, mechanism), per_unit=per_unit
+        may_leave, outer = self.may_leave, self.mechanism
+        if isinstance(outer, Parallel) and self.adjacency == "replace" and not outer.fixed_partition:
+            may_leave |= sum(part.parts or 1 for part in outer.mechanisms) > 1
+        return Placed(
+            mechanism, place, self.adjacency, _overridden(self.bounds, mechanism), per_unit, self.histories, may_leave
         )
 
 

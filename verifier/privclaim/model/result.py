@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from privclaim.model.dp import Accountant, Adjacency, TrustModel
+from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.part import Part
 from privclaim.model.rules import RULES
 
 Verdict = Literal["pass", "fail", "invalid"]
@@ -13,16 +13,6 @@ Status = Literal["holds", "refuted", "unproven"]
 CrossCheck = Literal["auto", "always", "never"]
 
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 2}
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-        json_schema_serialization_defaults_required=True,
-    )
 
 
 class Finding(Part):
@@ -65,7 +55,8 @@ class GuaranteeResult(Part):
     claimed: dict[str, int | float | str]
     """The guarantee's keys, as written."""
     status: Status
-    """`holds` when `upper` is at most the claim, `refuted` when a lower bound exceeds it, otherwise `unproven`."""
+    """`holds` when `upper` is at most the claim, `refuted` when a lower bound or an audit exceeds it,
+    otherwise `unproven`."""
     lower: float | None = None
     """A lower bound on the guarantee's ε, μ, ρ or TPR. Null when there is none, or when it is infinite."""
     upper: float | None = None
@@ -75,7 +66,7 @@ class GuaranteeResult(Part):
     regret: float | None = None
     """How much the figure as claimed overstates the risk. For ε and μ only."""
     reason: str | None = None
-    """Why the guarantee is unproven."""
+    """Why the guarantee is unproven, or which audit refutes it."""
     witness: Witness | None = None
     """The attack that refutes it."""
     if_poisson: float | None = None
@@ -228,8 +219,8 @@ class ClaimResult(Part):
     """`invalid` when a file cannot be read as meant, `fail` with any other error finding, otherwise `pass`."""
     dp: DpResult | None = None
     """Null without a `dp` section, and from `validate`."""
-    evidence: tuple[()] = ()
-    """Always empty: this version does not test evidence."""
+    evidence: tuple[EvidenceResult, ...] = ()
+    """In the order listed. Empty from `validate`."""
     findings: tuple[Finding, ...] = ()
     """Errors first."""
     not_checked: tuple[str, ...] = ()

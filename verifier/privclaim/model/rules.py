@@ -125,11 +125,27 @@ _RULES = (
         "Report it to the maintainers of privclaim, with the claim.",
     ),
     Rule(
-        "evidence-not-checked",
+        "audit-refutes",
         "error",
-        "The claim lists evidence, which this version cannot test.",
-        "Evidence can refute a claim, so a claim does not pass while any is left untested.",
-        "Verify the `dp` section in a claim without the `evidence` key.",
+        "A valid audit beats a curve of the claim.",
+        "If it beats a guarantee's own curve, that guarantee is false. If it beats only the recomputed curve, the"
+        " implementation does not match its description. The finding says which.",
+        "Look for the fault in the noise, the clipping or the sampler, and then in the audit.",
+    ),
+    Rule(
+        "digest-mismatch",
+        "error",
+        "A file has changed since its digest was recorded.",
+        "What was reviewed is no longer what is here.",
+        "Restore the file, or review it and record the new digest.",
+    ),
+    Rule(
+        "acceptance-not-met",
+        "error",
+        "An attack does not meet the claim's acceptance rule.",
+        "The rule is judged on the upper confidence limit of the true-positive rate, at a false-positive rate no "
+        "lower than it names, so that a small or timid experiment cannot meet it.",
+        "Run more trials, give the scores, or protect the system better.",
     ),
     Rule(
         "delta-too-large",
@@ -151,6 +167,71 @@ _RULES = (
         "The author's accountant is an approximation, not a bound.",
         "The central limit theorem for Gaussian DP can understate the privacy loss of sampled training.",
         "Report the recomputed figure, and set `accountant` to `pld`.",
+    ),
+    Rule(
+        "control-missing",
+        "warning",
+        "The evidence has no vulnerable control.",
+        "An attack that finds nothing may simply be broken.",
+        "Run the same attack on a system without protection, and add it as `control`.",
+    ),
+    Rule(
+        "control-failed",
+        "warning",
+        "The attack did not detect its vulnerable control.",
+        "Its failing against the real system then shows nothing. A rejection still stands.",
+        "Use a stronger attack, or more trials.",
+    ),
+    Rule(
+        "negative-control-failed",
+        "warning",
+        "The attack finds members in a system that never saw them.",
+        "The labels leak into the experiment, so it can neither refute nor support the claim.",
+        "Look for row order, file names or preprocessing that differ between members and non-members.",
+    ),
+    Rule(
+        "audit-underpowered",
+        "warning",
+        "Even a perfect attack of this size could not have rejected the claim.",
+        "A thousand trials a side can never show an ε above 5.6, whatever the system leaks.",
+        "Run at least the number of trials that the finding gives.",
+    ),
+    Rule(
+        "threshold-tuned-on-evaluation",
+        "warning",
+        "The threshold was chosen on the trials that it is judged on.",
+        "The best of many thresholds rejects honest mechanisms far more often than the confidence says.",
+        "Give the scores, or choose the threshold on other trials.",
+    ),
+    Rule(
+        "unfair-coins",
+        "warning",
+        "The canaries of a one-run audit were not split by fair coins.",
+        "With nine in ten canaries in, always guessing `in` looks like an ε of 2.",
+        "Put each canary in with probability one half, or call the design `fixed-split`.",
+    ),
+    Rule(
+        "evidence-mismatch",
+        "warning",
+        "The experiment's unit or adjacency is not the claim's.",
+        "Evidence tests only the change that it made. Paired canaries also test `add-remove` and `zero-out`, as "
+        "two steps.",
+        "Run the experiment on the claim's own unit and adjacency.",
+    ),
+    Rule(
+        "scores-inverted",
+        "warning",
+        "The scores point the opposite way from `member_if`.",
+        "An attacker would turn them round, so privclaim does too. Otherwise a strong attack would pass for a "
+        "weak one.",
+        "Correct `member_if`. For a loss it is `lower`.",
+    ),
+    Rule(
+        "evidence-above-curve",
+        "warning",
+        "An attack on a fixed split does better than the claim allows.",
+        "That may be leakage, or a difference between the two sets. A fixed split cannot tell which.",
+        "Audit with canaries that are chosen by fair coins.",
     ),
     Rule(
         "cross-check-skipped",

@@ -8,15 +8,19 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaV
 from pydantic_core import CoreSchema, core_schema
 
 from privclaim.model.claim import Claim
+from privclaim.model.evidence import Evidence
 from privclaim.model.result import RunResult
 
 MODELS: dict[str, tuple[type[BaseModel], JsonSchemaMode]] = {
     "claim": (Claim, "validation"),
+    "evidence": (Evidence, "validation"),
     "result": (RunResult, "serialization"),
 }
 
 
 class _Generator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
     def generate(self, schema: CoreSchema, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
         return {"$schema": self.schema_dialect, **_unwrapped(super().generate(schema, mode))}
 

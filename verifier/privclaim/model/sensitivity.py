@@ -37,7 +37,7 @@ def derived_sensitivity(placed: Placed) -> Sensitivity | None:
     bounded = f"{plural(partitions, 'partition')} with totals in [{exactly(low)}, {exactly(high)}]"
     if placed.adjacency != "replace":
         return Sensitivity(partitions * size, partitions * size**2, size, True, bounded)
-    if placed.bounds.fixed_partition:
+    if placed.bounds.fixed_partition and not placed.may_leave:
         return Sensitivity(partitions * width, partitions * width**2, width, True, f"{bounded}, replaced in place")
     # Each contribution is either changed where it stands, or taken from one partition and put in another.
     l2_squared = partitions * max(width**2, 2 * size**2)

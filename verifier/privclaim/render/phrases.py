@@ -6,6 +6,7 @@ from privclaim.model.figures import exactly, percent_up, roughly, rounded_down, 
 from privclaim.model.guarantees import FORMS, scope_words
 from privclaim.model.result import CrossCheckResult, CurvePoint, DpResult, Finding, GuaranteeResult, PeerFigure
 
+WHAT_A_PASS_MEANS = "A pass means that no check on what was declared failed. It does not show what the code did."
 HEADLINE_FPRS = (0.001, 0.01, 0.1)
 
 
@@ -23,7 +24,11 @@ def recomputed(guarantee: GuaranteeResult) -> str:
         guarantee.upper,
     )
     if upper is None:
-        return f"{symbol} is infinite" if guarantee.status == "refuted" and lower is None else "no bound"
+        return (
+            f"{symbol} is infinite"
+            if guarantee.status == "refuted" and lower is None and not guarantee.reason
+            else "no bound"
+        )
     for digits in range(4, 16):
         high, low = rounded_up(upper, digits), rounded_down(lower or 0, digits)
         if (float(high) > claimed) == (upper > claimed) and (float(low) > claimed) == ((lower or 0) > claimed):

@@ -8,8 +8,8 @@ import click
 
 _COLOURS = {
     **dict.fromkeys(("pass", "valid", "holds"), "green"),
-    **dict.fromkeys(("fail", "invalid", "refuted", "error"), "red"),
-    **dict.fromkeys(("unproven", "warning"), "yellow"),
+    **dict.fromkeys(("fail", "invalid", "refuted", "refutes", "error"), "red"),
+    **dict.fromkeys(("unproven", "inconclusive", "warning"), "yellow"),
 }
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, lone surrogates, line breaks
 

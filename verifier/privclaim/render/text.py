@@ -8,7 +8,7 @@ import click
 from privclaim.model.figures import percent_up, plural, roughly, rounded_down
 from privclaim.model.guarantees import FORMS, statement
 from privclaim.model.result import ClaimResult, DpResult, Finding, MechanismResult, RunResult
-from privclaim.render import phrases
+from privclaim.render import evidence_phrases, phrases
 from privclaim.render.terminal import coloured, dim, display_width, plain, table, wrapped
 
 _MOST_ROWS = 8
@@ -21,7 +21,7 @@ def render_verification(run: RunResult, width: int) -> str:
     if len(run.claims) > 1:
         lines += [_tally(run.claims, "passed"), ""]
     if any(claim.verdict == "pass" for claim in run.claims):
-        note = "A pass means that the guarantees follow from what was declared. It does not check the code that ran."
+        note = phrases.WHAT_A_PASS_MEANS
         lines += map(dim, wrapped(note, width, ""))
     return "\n".join(lines).rstrip("\n") + "\n"
 
@@ -34,7 +34,7 @@ def render_validation(run: RunResult, width: int) -> str:
     if len(run.claims) > 1:
         lines.append(_tally(run.claims, "valid"))
     if any(claim.verdict == "pass" for claim in run.claims):
-        lines.append(dim("No guarantee or subtotal was recomputed: `privclaim verify` does that."))
+        lines.append(dim("Nothing was recomputed, and no scores were read: `privclaim verify` does that."))
     return "\n".join(lines).rstrip("\n") + "\n"
 
 
@@ -57,11 +57,21 @@ def claim_lines(claim: ClaimResult, width: int) -> Iterator[str]:
         for block in _guarantees(dp), _attacks(dp), _releases(dp):
             yield from ["", *block] if block else []
         notes = [*_dp_notes(dp), *notes]
+    yield from _labelled(notes, width, "  ")
+    for evidence in claim.evidence:
+        yield from ("", f"  Evidence {plain(evidence.path)}: {coloured(evidence.status)}")
+        yield from wrapped(evidence_phrases.meaning(evidence), width, "    ")
+        yield from list(_labelled(list(evidence_phrases.facts(evidence)), width, "    "))[1:]
+    yield from finding_lines(claim.findings, width)
+
+
+def _labelled(notes: Sequence[tuple[str, str]], width: int, indent: str) -> Iterator[str]:
     if notes:
         yield ""
     for number, (label, note) in enumerate(notes):
-        yield from wrapped(note, width, f"  {'' if number and notes[number - 1][0] == label else label:<17}")
-    yield from finding_lines(claim.findings, width)
+        yield from wrapped(
+            note, width, (indent + ("" if number and notes[number - 1][0] == label else label)).ljust(19)
+        )
 
 
 def _guarantees(dp: DpResult) -> list[str]:

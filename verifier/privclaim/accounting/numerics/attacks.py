@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from privclaim.accounting.numerics.floats import ROUNDOFF, SLACK, TINY, Array
@@ -30,6 +31,8 @@ class Attacks:
 
     log_fprs: Array
     log_tprs: Array
+    turned: NDArray[np.bool_] | bool = False
+    """Which of them test Q against P, and so flag absence."""
 
     @classmethod
     def of(cls, attacks: Sequence[Attack]) -> "Attacks":
@@ -38,9 +41,10 @@ class Attacks:
     @classmethod
     def pooled(cls, pools: Sequence["Attacks"]) -> "Attacks":
         log_fprs = np.concatenate([pool.log_fprs for pool in pools])
-        log_tprs = np.concatenate([pool.log_tprs for pool in pools])
+        log_tprs = np.minimum(np.concatenate([pool.log_tprs for pool in pools]), 0)
+        turned = np.concatenate([np.broadcast_to(pool.turned, len(pool.log_fprs)) for pool in pools])
         useful = log_tprs > log_fprs
-        return cls(log_fprs[useful], log_tprs[useful])
+        return cls(log_fprs[useful], log_tprs[useful], turned[useful])
 
     def epsilon(self, delta: float) -> float:
         """The largest log((TPR − δ) / FPR)."""
@@ -57,17 +61,22 @@ class Attacks:
         return Attack(float(self.log_fprs[best]), float(self.log_tprs[best]))
 
     def tpr(self, fpr: float) -> float:
-        """What a random choice between two of the attacks achieves."""
-        return float(np.interp(fpr, *self._curve)) * (1 - SLACK)
+        """What a random choice between two attacks achieves, when both flag presence or both flag absence."""
+        return max(float(np.interp(fpr, *curve)) for curve in self._one_way_curves) * (1 - SLACK)
+
+    def symmetric_tprs(self, fprs: Array) -> Array:
+        """A lower bound on the symmetrised curve, which between the two directions no single attack need reach."""
+        tprs: Array = np.interp(fprs, *self._curve) * (1 - SLACK)
+        return tprs
 
     def mu(self, tail: float) -> tuple[float, Attack]:
         """The widest gap Φ⁻¹(TPR) − Φ⁻¹(FPR) where both error rates are at least `tail`, or equal."""
         fprs, tprs = self._curve
         equal = float((fprs + (1 - tprs)).min()) / 2 + 2 * ROUNDOFF
-        inside = (fprs >= tail) & (tprs <= 1 - tail)
+        inside = (fprs >= tail) & (1 - tprs >= tail)
         fprs, tprs = np.append(fprs[inside], equal), np.append(tprs[inside], 1 - equal - ROUNDOFF)
         if equal > tail:
-            fprs, tprs = np.append(fprs, tail), np.append(tprs, self.tpr(tail))
+            fprs, tprs = np.append(fprs, tail), np.append(tprs, self.symmetric_tprs(np.array([tail])))
         gaps = ndtri(tprs) - ndtri(fprs)
         best = int(np.argmax(gaps))
         return max(0.0, float(gaps[best]) * (1 - SLACK) - 1e-14), Attack.at(float(fprs[best]), float(tprs[best]))
@@ -92,21 +101,38 @@ class Attacks:
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:
-        """The corners of the best mix of the attacks, their mirror images, and guessing."""
-        fprs = np.exp(self.log_fprs) * (1 + 4 * ROUNDOFF) + TINY
-        tprs = np.exp(self.log_tprs) * (1 - 4 * ROUNDOFF)
-        mirrored_fprs, mirrored_tprs = 1 - tprs + ROUNDOFF, 1 - fprs - ROUNDOFF
-        fprs = np.concatenate([[0.0], fprs, mirrored_fprs, [1.0]])
-        tprs = np.concatenate([[0.0], tprs, mirrored_tprs, [1.0]])
-        order = np.argsort(fprs, kind="stable")
-        fprs, tprs = fprs[order], tprs[order]
-        record = np.append(True, tprs[1:] > np.maximum.accumulate(tprs)[:-1])
-        fprs, tprs = fprs[record], tprs[record]
+        """The symmetrised curve, on which μ and regret are defined."""
+        rates = self._rates()
+        return _best_mix(*(np.concatenate(both) for both in zip(rates, _mirrored(*rates), strict=True)))
 
-        def chord(left: Indices, middle: Indices, right: Indices) -> Array:
-            share = (tprs[middle] - tprs[left]) / (tprs[right] - tprs[left])
-            line: Array = fprs[left] + share * (fprs[right] - fprs[left])
-            return line
+    @cached_property
+    def _one_way_curves(self) -> list[tuple[Array, Array]]:
+        rates = self._rates()
+        forward = [np.where(self.turned, *both) for both in zip(_mirrored(*rates), rates, strict=True)]
+        backward = [np.where(self.turned, *both) for both in zip(rates, _mirrored(*rates), strict=True)]
+        return [_best_mix(*forward), _best_mix(*backward)]
 
-        corners = hull(fprs, chord)
-        return fprs[corners], tprs[corners]
+    def _rates(self) -> tuple[Array, Array]:
+        return np.exp(self.log_fprs) * (1 + 4 * ROUNDOFF) + TINY, np.exp(self.log_tprs) * (1 - 4 * ROUNDOFF)
+
+
+def _mirrored(fprs: Array, tprs: Array) -> tuple[Array, Array]:
+    """The same tests with their answers negated, as attacks in the other direction."""
+    return 1 - tprs + ROUNDOFF, 1 - fprs - ROUNDOFF
+
+
+def _best_mix(fprs: Array, tprs: Array) -> tuple[Array, Array]:
+    """The corners of what choosing at random among the attacks, and guessing, can reach."""
+    fprs, tprs = np.concatenate([[0.0], fprs, [1.0]]), np.concatenate([[0.0], tprs, [1.0]])
+    order = np.argsort(fprs, kind="stable")
+    fprs, tprs = fprs[order], tprs[order]
+    record = np.append(True, tprs[1:] > np.maximum.accumulate(tprs)[:-1])
+    fprs, tprs = fprs[record], tprs[record]
+
+    def chord(left: Indices, middle: Indices, right: Indices) -> Array:
+        share = (tprs[middle] - tprs[left]) / (tprs[right] - tprs[left])
+        line: Array = fprs[left] + share * (fprs[right] - fprs[left])
+        return line
+
+    corners = hull(fprs, chord)
+    return fprs[corners], tprs[corners]

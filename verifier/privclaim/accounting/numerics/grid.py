@@ -97,9 +97,10 @@ class Grid:
         noise = 2e-13 * (self._repetitions + 5)
         gain = math.log(noise / (self._precision.residue * self.delta))
         tilt = cumulants.least_tilt(math.log(self.delta), gain, self.aim / self.width)
-        # Near a heavy tail the last rungs multiply the window, and a coarser grid would cost more than they gain.
-        lower = cumulants.tilts[(cumulants.tilts <= tilt) & (cumulants.tilts >= 0.7 * tilt)][::-1]
-        tilt = next((float(each) for each in lower if cumulants.window(each).size <= 0.9 * self.most_points), tilt)
+        if self.aim < math.inf:
+            # Near a heavy tail the last rungs multiply the window, and a coarser grid would cost more than they gain.
+            lower = cumulants.tilts[(cumulants.tilts <= tilt) & (cumulants.tilts >= 0.7 * tilt)][::-1]
+            tilt = next((float(each) for each in lower if cumulants.window(each).size <= 0.9 * self.most_points), tilt)
         loss_at_zero = cumulants.at(tilt) + tilt * cumulants.centre + self._spread / 8
         keeps_bulk = math.log(noise) + loss_at_zero < math.log(1e-5) and cumulants.window(tilt).low <= 0
         return [tilt] if tilt == 0 or keeps_bulk else [0.0, tilt]

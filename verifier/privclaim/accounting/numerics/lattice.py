@@ -29,7 +29,7 @@ def compose(steps: Steps, delta: float, precision: Precision, aim: float = math.
     # holds the best attack, so the first try looks for none in the other.
     turned = [(pair.reversed(), count) for pair, count in steps]
     backward, more = _one_way(Grid(turned, delta, precision, aim), with_attacks=precision is not PRECISIONS[0])
-    return Profile.worst([profile, backward]), Attacks.pooled([attacks, more])
+    return Profile.worst([profile, backward]), Attacks.pooled([attacks, replace(more, turned=True)])
 
 
 def upper_points(tails: Tails, first: int, block: int, width: float, drift: float) -> tuple[Array, Array]:

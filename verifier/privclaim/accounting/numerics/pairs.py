@@ -107,12 +107,15 @@ class Atoms(Pair):
     @classmethod
     def of_profile(cls, profile: Profile) -> "Atoms":
         """The symmetric pair whose profile joins the points, which dominates whatever they bound."""
-        profile = profile.symmetric()
+        # The slope between two points that nearly coincide is only round-off.
+        apart = np.append(True, np.diff(profile.epsilons) > 1e-6 * profile.deltas[:-1])
+        profile = Profile(profile.epsilons[apart], profile.deltas[apart]).symmetric()
         losses, deltas = profile.epsilons[1:], profile.deltas
         infinite = float(deltas[-1])
         # P(L ≥ ε) is δ(ε) plus the slope of the chord that ends there.
         tails = np.append(deltas[1:] - infinite + np.diff(deltas) / np.expm1(-np.diff(profile.epsilons)), 0.0)
-        p = np.maximum(-np.diff(tails), 0) + 16 * ROUNDOFF * (tails[:-1] + infinite * (tails[:-1] > 0))
+        tails = np.maximum.accumulate(tails[::-1])[::-1]
+        p = -np.diff(tails) + 16 * ROUNDOFF * (tails[:-1] + infinite * (tails[:-1] > 0))
         q = p * np.exp(-losses)
         # What is left goes to loss 0. The last term returns what was added to p and q to cover their errors.
         rest = max(0.0, 1 - infinite - math.fsum(p + q)) + 80 * ROUNDOFF * (float(tails.sum()) + len(p) * infinite + 1)

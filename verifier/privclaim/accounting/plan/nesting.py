@@ -42,6 +42,8 @@ def parallel_cost(parallel: kinds.Parallel, placed: Placed, widening: Widening, 
         cost = cost.bounded_above("parallel parts of which none is evidently the worst")
     if touched > 1 and not all(each.per_unit or each.bounds.records_per_unit in (None, 1) for each in placed.walk()):
         cost = cost.bounded_above("records shared among parallel parts")
+    if touched > 1 and any(each.bounds.partitions_per_unit for each in placed.walk()):
+        cost = cost.bounded_above("partitions shared among parallel parts")
     if widening.units > 1 and all(isinstance(sole(part), Laplace) for part in parts):
         # Laplace noise is least private when the shifts are piled onto the same parts.
         piled = [(widened(Cost(((primitive, 1),)), widening.units).terms[0][0], count) for primitive, count in terms]

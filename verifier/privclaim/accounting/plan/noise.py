@@ -16,21 +16,36 @@ from privclaim.model.sensitivity import Sensitivity, derived_sensitivity, uses_l
 
 
 def additive_cost(mechanism: kinds.AdditiveNoise, placed: Placed, widening: Widening) -> Cost:
-    if mechanism.sensitivity is not None:
-        size = widening.records(placed)
-        cost = _shifted(mechanism, Fraction(mechanism.sensitivity * size), 1)
-        if size == 1:
-            return cost
-        return cost.noting(
-            f"sensitivity = {exactly(mechanism.sensitivity)} × {size:,} = {exactly(mechanism.sensitivity * size)}"
-        )
     derived = derived_sensitivity(placed)
+    if mechanism.sensitivity is not None:
+        return _written(mechanism, Fraction(mechanism.sensitivity), derived, placed, widening)
     assert derived is not None, "validation requires the bounds"
     if uses_l2(mechanism):
         note = f"L2 sensitivity = √{exactly(derived.l2_squared)}, from {derived.derivation}"
     else:
         note = f"L1 sensitivity = {exactly(derived.l1)}, from {derived.derivation}"
     return (_derived(mechanism, derived, widening.units) if derived.l1 else Cost()).noting(note)
+
+
+def _written(
+    mechanism: kinds.AdditiveNoise,
+    sensitivity: Fraction,
+    derived: Sensitivity | None,
+    placed: Placed,
+    widening: Widening,
+) -> Cost:
+    size = widening.records(placed)
+    shift, per_unit = sensitivity * size, sensitivity * placed.records
+    cost = _shifted(mechanism, shift, 1)
+    if derived and isinstance(mechanism, kinds.DiscreteGaussian) and per_unit < derived.l1:
+        # One coordinate with this L2 shift does not dominate several with smaller shifts. Their ρ is the same.
+        cost = Cost.of((ConcentratedDP((shift / mechanism.sigma) ** 2 / 2), 1))
+        cost = cost.bounded_above("discrete Gaussian noise over many possible shifts")
+    elif derived and (
+        per_unit**2 > derived.l2_squared if isinstance(mechanism, kinds.Gaussian) else per_unit > derived.largest_step
+    ):
+        cost = cost.bounded_above("a written sensitivity that the bounds do not let one output reach")
+    return cost if size == 1 else cost.noting(f"sensitivity = {exactly(sensitivity)} × {size:,} = {exactly(shift)}")
 
 
 def _shifted(mechanism: kinds.AdditiveNoise, shift: Fraction, count: int) -> Cost:

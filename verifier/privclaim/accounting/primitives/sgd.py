@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import betainc, gammaln
@@ -48,7 +49,9 @@ class PoissonGaussian(Primitive):
         cumulants: Array = np.minimum(revealed, whole) if drawn[-1] == self.group else whole
         if self.group == 1 and not self.replace and 1e-3 < self.mu < 1e2:
             modest = lambdas < 1024
-            cumulants[modest] = np.fmin(cumulants[modest], self._library_cumulants(lambdas[modest]))
+            cumulants[modest] = np.fmin(
+                cumulants[modest], _library_cumulants(float(self.rate), self.mu, tuple(lambdas[modest]))
+            )
         return cumulants
 
     def pair(self, depth: float) -> Pair:
@@ -82,13 +85,15 @@ class PoissonGaussian(Primitive):
         error = 8 * ROUNDOFF * float(3 * gammaln(self.group + 1) - log_chance[likely].min() + self.group)
         return drawn[likely], (log_choose + log_chance)[likely], error
 
-    def _library_cumulants(self, lambdas: Array) -> Array:
-        with library.dp_accounting() as peer:
-            accountant = peer.rdp.RdpAccountant(list(lambdas + 1))
-            accountant.compose(peer.PoissonSampledDpEvent(float(self.rate), peer.GaussianDpEvent(1 / self.mu)))
-            # Its series stop at a relative e^−30, and its sums round at each of up to 1,024 terms.
-            cumulants: Array = lambdas * accountant.rdp * (1 + 1e-9) + 1e-12 * (1 + lambdas)
-        return cumulants
+
+@lru_cache(maxsize=1024)
+def _library_cumulants(rate: float, mu: float, lambdas: tuple[float, ...]) -> Array:
+    with library.dp_accounting() as peer:
+        accountant = peer.rdp.RdpAccountant([1 + each for each in lambdas])
+        accountant.compose(peer.PoissonSampledDpEvent(rate, peer.GaussianDpEvent(1 / mu)))
+    # Its series stop at a relative e^−30, and its sums round at each of up to 1,024 terms.
+    cumulants: Array = np.array(lambdas) * (accountant.rdp * (1 + 1e-9) + 1e-12) + 1e-12
+    return cumulants
 
 
 @dataclass(frozen=True)
