@@ -69,6 +69,10 @@ def rules(result):
     return [finding.rule for finding in result.findings]
 
 
+def errors(result):
+    return [finding.rule for finding in result.findings if finding.severity == "error"]
+
+
 def releases_of(*mechanisms):
     return [{"id": f"r{number}", "mechanisms": [each]} for number, each in enumerate(mechanisms, 1)]
 

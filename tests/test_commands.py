@@ -48,7 +48,7 @@ def test_the_failing_claims_fail_for_their_reason(name, rule):
     assert {finding.rule for finding in result.findings if finding.severity == "error"} == {rule}
 
 
-@pytest.mark.parametrize("command", [["verify"], ["verify", "--format", "json"], ["report", "--format", "markdown"]])
+@pytest.mark.parametrize("command", [["verify"], ["verify", "--format", "json"], ["report", "-o", "reports"]])
 @pytest.mark.parametrize(
     ("contents", "status"), [([PASSING], 0), ([FAILING, PASSING], 1), (["[", FAILING], 2), ([], 2)]
 )

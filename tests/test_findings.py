@@ -104,6 +104,10 @@ def test_warnings_do_not_fail_a_claim():
     assert (result.verdict, rules(result)) == ("pass", ["approximate-accountant", "delta-too-large", "epsilon-large"])
 
 
+def test_a_large_epsilon_is_pointed_out_when_none_is_claimed():
+    assert rules(verified(gaussian(0.25), {"mu": 4})) == ["epsilon-large"]
+
+
 def test_a_check_that_cannot_be_made_is_named():
     assert "population" in verified(RUN).not_checked[0]
     assert not verified(RUN, population=1437).not_checked

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import exact
-from helpers import assert_brackets, at, checked, gaussian, laplace, pure, rules, sgd, verified
+from helpers import assert_brackets, at, checked, errors, gaussian, laplace, pure, sgd, verified
 
 CIFAR = sgd(9.4, steps=2000, batch_size=16384, dataset_size=50000)
 FINE_TUNING = sgd(0.6, 1e-3, 10_000)
@@ -84,4 +84,4 @@ def test_budgets_add_exactly_as_typed():
 
 def test_a_mechanism_that_hides_nothing_does_not_pass_on_an_empty_range():
     result = verified(sgd(0.2, 0.5, 2000), {"mu": 3, "max_regret": 1})
-    assert rules(result) == ["guarantee-refuted"]
+    assert errors(result) == ["guarantee-refuted"]

@@ -1,8 +1,9 @@
 """From a claim to its result: load, check what needs no numerics, then recompute."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from privclaim.checks.advisories import advice_not_given, advise
+from privclaim.checks.advisories import advice_not_given, advise, advise_on_curve
 from privclaim.checks.consistency import check_consistency
 from privclaim.checks.evidence_files import check_digests, evidence_not_checked
 from privclaim.load.claims import LoadedClaim, load_claim
@@ -22,17 +23,18 @@ def validate_claim(source: ClaimSource) -> Outcome:
     return _outcome(loaded, check_consistency(loaded))
 
 
-def verify_claim(source: ClaimSource, cross_check: CrossCheck) -> Outcome:
+def verify_claim(source: ClaimSource, cross_check: CrossCheck, *, with_curves: bool = False) -> Outcome:
     try:
         loaded = load_claim(source)
     except UnreadableError as error:
         return unreadable(source, *error.findings)
-    return verify_loaded(loaded, cross_check)
+    return verify_loaded(loaded, cross_check, with_curves=with_curves)
 
 
-def verify_loaded(loaded: LoadedClaim, cross_check: CrossCheck) -> Outcome:
+def verify_loaded(loaded: LoadedClaim, cross_check: CrossCheck, *, with_curves: bool = False) -> Outcome:
     # Imported here so that `validate` and `--help` do not wait for scipy.
-    from privclaim.checks.accounts import Accounts
+    from privclaim.checks.accounts import BASE, Accounts
+    from privclaim.checks.curves import curves_of
     from privclaim.checks.dp import check_dp, with_audits
     from privclaim.checks.evidence import check_evidence
 
@@ -44,8 +46,11 @@ def verify_loaded(loaded: LoadedClaim, cross_check: CrossCheck) -> Outcome:
         return unreadable(loaded.document.source.path, *error.findings)
     if loaded.claim.dp:
         dp, dp_findings = check_dp(loaded, loaded.claim.dp, accounts, cross_check)
-        dp, findings = with_audits(dp, evidence), findings + dp_findings
-    return _outcome(loaded, findings + evidence_findings, dp, evidence)
+        dp, findings = with_audits(dp, evidence), [*findings, *dp_findings, *advise_on_curve(loaded, dp)]
+    outcome = _outcome(loaded, findings + evidence_findings, dp, evidence)
+    if with_curves and loaded.claim.dp and dp and dp.curve:
+        return replace(outcome, curves=curves_of(accounts.at(BASE).account, loaded.claim.dp, dp))
+    return outcome
 
 
 def unreadable(source: ClaimSource, *findings: Finding) -> Outcome:

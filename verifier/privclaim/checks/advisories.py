@@ -1,13 +1,13 @@
-"""Warnings about guarantees that may be true and still say little. They need no numerics."""
+"""Warnings about guarantees that may be true and still say little."""
 
 from collections.abc import Iterator
 
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.dp import DifferentialPrivacy
-from privclaim.model.figures import exactly, roughly
+from privclaim.model.figures import exactly, roughly, rounded_up
 from privclaim.model.guarantees import EpsilonGuarantee
 from privclaim.model.mechanisms import DpSgd
-from privclaim.model.result import Finding
+from privclaim.model.result import DpResult, Finding
 
 LARGE_EPSILON = 10
 
@@ -32,6 +32,16 @@ def advise(loaded: LoadedClaim, dp: DifferentialPrivacy) -> Iterator[Finding]:
             message = f"ε = {exactly(guarantee.epsilon)} is over {LARGE_EPSILON}, and by itself rules out very little"
             remedy = "Claim μ or an attack rate as well, or add noise."
             yield document.finding("epsilon-large", message, remedy, (*place, "epsilon"))
+
+
+def advise_on_curve(loaded: LoadedClaim, dp: DpResult) -> Iterator[Finding]:
+    """A claim that names no ε can imply a large one."""
+    total = dp.releases[-1].cumulative
+    if total and (total.epsilon or 0) > LARGE_EPSILON and not any("epsilon" in each.claimed for each in dp.guarantees):
+        figure = f"{rounded_up(total.epsilon or 0)} at δ = {exactly(total.delta)}"
+        message = f"the recomputed ε is {figure}, which is over {LARGE_EPSILON}"
+        remedy = "Look at the attack rates before you rely on this claim."
+        yield loaded.document.finding("epsilon-large", message, remedy, ("dp", "guarantees"))
 
 
 def advice_not_given(loaded: LoadedClaim, dp: DifferentialPrivacy) -> Iterator[str]:

@@ -60,25 +60,7 @@ def verify(paths: tuple[str, ...], form: str, output: Path | None, cross_check: 
     Each PATH is a claim, or a folder to search for *.claim.yaml, *.claim.yml and *.claim.json.
     """
     outcomes = run_all(paths, lambda path: verify_claim(path, cross_check))
-    refuse_to_overwrite_inputs(output, outcomes)
+    refuse_to_overwrite_inputs([output] if output else [], outcomes)
     run = run_result(outcomes)
     emit(render_json(run) if form == "json" else render_verification(run, text_width(output)), output)
     finish(run)
-
-
-@click.command()
-@paths_argument
-@click.option("--format", "form", type=click.Choice(["markdown"]), default="markdown", help="The report's format.")
-@output_option
-@cross_check_option
-def report(paths: tuple[str, ...], form: str, output: Path | None, cross_check: CrossCheck) -> None:
-    """Verify claims, and write a report for a reviewer.
-
-    A claim that fails still gets its report, and the exit status says so.
-    """
-    from privclaim.render.markdown import render_markdown
-
-    outcomes = run_all(paths, lambda path: verify_claim(path, cross_check))
-    refuse_to_overwrite_inputs(output, outcomes)
-    emit(render_markdown(outcomes), output)
-    finish(run_result(outcomes))

@@ -1,7 +1,6 @@
 """The commands that help to write a claim."""
 
 import shlex
-from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -9,23 +8,39 @@ import click
 from privclaim.cli.output import InputError, emit, text_width, write_atomically
 from privclaim.load.discovery import SUFFIXES
 from privclaim.model.rules import RULES
-from privclaim.model.scalars import nearest
+from privclaim.model.scalars import listed, nearest
 from privclaim.model.schemas import MODELS, schema_text
 from privclaim.render.rule_text import render_rule, render_rules
 from privclaim.render.terminal import plain
 
 STARTERS = ("dp-sgd", "gaussian", "laplace", "zcdp")
 
+templates_option = click.option(
+    "--templates",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder whose files replace our templates of the same name.",
+)
+
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="privacy.claim.yaml")
-@click.option("--template", type=click.Choice(STARTERS), default=STARTERS[0], show_default=True, help="The starter.")
-def init(file: Path, template: str) -> None:
+@click.option(
+    "--template", default=STARTERS[0], show_default=True, metavar="NAME", help=f"One of {', '.join(STARTERS)}."
+)
+@templates_option
+def init(file: Path, template: str, templates: Path | None) -> None:
     """Start a claim from a commented example.
 
     FILE is privacy.claim.yaml unless it is given; `-` prints the starter. An existing file is never replaced.
     """
-    starter = files("privclaim.templates").joinpath(f"starter-{template}.yaml").read_text(encoding="utf-8")
+    from privclaim.render.templating import TemplateError, template_text
+
+    try:
+        starter = template_text(f"starter-{template}.yaml", templates)
+    except TemplateError as error:
+        raise InputError(plain(str(error))) from error
+    if starter is None:
+        raise InputError(f"there is no starter `{plain(template)}`. Choose {listed(STARTERS)}.")
     if str(file) == "-":
         emit(starter, None)
         return

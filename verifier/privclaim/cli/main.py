@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from privclaim.cli import checking, deciding, helping
+from privclaim.cli import checking, deciding, helping, publishing
 from privclaim.cli.output import OUR_FAULT
 from privclaim.version import VERSION
 
@@ -51,7 +51,8 @@ for _command in (
     helping.init,
     checking.validate,
     checking.verify,
-    checking.report,
+    publishing.report,
+    publishing.card,
     deciding.compare,
     deciding.calibrate,
     helping.schema,

@@ -39,13 +39,15 @@ def run_result(outcomes: Sequence[Outcome]) -> RunResult:
     return RunResult(version=VERSION, verdict=worst_verdict(claims), claims=claims)
 
 
-def refuse_to_overwrite_inputs(output: Path | None, outcomes: Sequence[Outcome]) -> None:
-    if output is None or not output.exists():
-        return
+def refuse_to_overwrite_inputs(outputs: Sequence[Path], outcomes: Sequence[Outcome]) -> None:
     results = [outcome.result for outcome in outcomes]
-    inputs = {result.path for result in results} | {file.path for result in results for file in result.inputs}
-    if output.name.lower().endswith(SUFFIXES) or os.path.realpath(output) in map(os.path.realpath, inputs):
-        raise InputError(f"{plain(str(output))} is a claim or an input, and was left as it is. Name another output.")
+    paths = {result.path for result in results} | {file.path for result in results for file in result.inputs}
+    inputs = {os.path.realpath(path) for path in paths}
+    for output in filter(Path.exists, outputs):
+        if output.name.lower().endswith(SUFFIXES) or os.path.realpath(output) in inputs:
+            raise InputError(
+                f"{plain(str(output))} is a claim or an input, and was left as it is. Name another output."
+            )
 
 
 def finish(run: RunResult) -> NoReturn:

@@ -157,7 +157,7 @@ _RULES = (
     Rule(
         "epsilon-large",
         "warning",
-        "A claimed ε is over 10.",
+        "ε is over 10: as claimed or, if none is claimed, as recomputed.",
         "By itself it allows an attack that finds nearly every member and flags almost no outsider.",
         "Claim μ or an attack rate as well, if the curve is better than this one point suggests, or add noise.",
     ),

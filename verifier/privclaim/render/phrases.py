@@ -48,6 +48,10 @@ def headline_points(curve: Iterable[CurvePoint]) -> list[CurvePoint]:
     return [point for point in curve if point.fpr in HEADLINE_FPRS]
 
 
+def pair(epsilon: float, delta: float) -> str:
+    return f"ε = {exactly(epsilon)} at δ = {roughly(delta, 6)}"
+
+
 def unit(dp: DpResult) -> str:
     return f"one {dp.unit} for one {dp.period}" if dp.period else f"one {dp.unit}"
 
@@ -64,20 +68,20 @@ def tightest_mu(dp: DpResult) -> str:
     return f"μ ≤ {rounded_up(dp.gdp.mu)} at tail {exactly(dp.gdp.tail)}, with regret {regret(dp.gdp.regret)}"
 
 
-def _where(figure: PeerFigure, dp: DpResult) -> str:
+def where(figure: PeerFigure, dp: DpResult) -> str:
     return f"at δ = {roughly(figure.delta, 6)}{scope_words(dp.guarantees[figure.guarantee].claimed)}"
 
 
 def cross_check(check: CrossCheckResult, dp: DpResult) -> str:
     if check.epsilon is None:
-        return f"no figure from dp-accounting {_where(check, dp)}: {check.reason}"
-    return f"dp-accounting ({check.method}) {check.status}: ε ≤ {rounded_up(check.epsilon)} {_where(check, dp)}"
+        return f"no figure from dp-accounting {where(check, dp)}: {check.reason}"
+    return f"dp-accounting ({check.method}) {check.status}: ε ≤ {rounded_up(check.epsilon)} {where(check, dp)}"
 
 
 def accountant_figure(figure: PeerFigure, dp: DpResult) -> str:
     if figure.epsilon is None:
         return f"{figure.method}, not reproduced: {figure.reason}"
-    return f"{figure.method} gives ε ≤ {rounded_up(figure.epsilon)} {_where(figure, dp)}"
+    return f"{figure.method} gives ε ≤ {rounded_up(figure.epsilon)} {where(figure, dp)}"
 
 
 def location(finding: Finding) -> str:

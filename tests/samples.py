@@ -1,0 +1,46 @@
+"""Claims that stretch a report."""
+
+from helpers import ROOT, at, claim, gaussian, holding, laplace, write
+
+MARKUP = "<img src=x onerror=alert(1)></title></text><script>x</script> "
+MARKUP += "**b** _i_ `c` [l](http://e.example) a@e.example www.e.example | &amp; ~~s~~ {{ 1 }} -->"
+
+
+def ledger(folder):
+    releases = [{"id": f"day-{day}", "mechanisms": [laplace(10 + day % 7)]} for day in range(1, 366)]
+    return write(folder / "ledger.claim.json", claim(guarantees=at(1e-6, 8), releases=releases))
+
+
+def marked_up(folder, text=MARKUP):
+    """The text in every field that takes any. The second release is one long word, to test wrapping."""
+    attack = dict.fromkeys(("name", "access", "knowledge", "budget", "seed"), text) | {"versions": {text: text}}
+    counts = {"members": 1000, "true_positives": 20, "nonmembers": 1000, "false_positives": 10}
+    evidence = {
+        "format": 1,
+        "kind": "membership-inference",
+        "attack": attack,
+        "design": "independent-runs",
+        "unit": text,
+    }
+    write(folder / "<b>*e*.json", evidence | {"adjacency": "add-remove", "threshold": "tuning-split", "result": counts})
+    figure = [{"metric": text, "value": text, "configuration": text}]
+    texts = "id title asset allowed_output owners workload assumptions unprotected untested tuning failure_cases"
+    top = dict.fromkeys([*texts.split(), "reversal_condition", "evidence_level", "sources"], text)
+    top |= {"adversary": dict.fromkeys(("access", "knowledge", "budget"), text), "evidence": ["<b>*e*.json"]}
+    top |= {"subject": {"name": text, "version": text}, "utility": figure, "cost": figure, "baselines": figure}
+    first = {"id": text, "date": text, "mechanisms": [holding("sequence", gaussian(9, name=text), name=text)]}
+    releases = [first, {"id": "w" * 300, "mechanisms": [laplace(9)]}]
+    guarantees = [at(1e-5, 9), at(1e-5, 9, unit=text, group_size=2)]
+    content = claim(guarantees=guarantees, releases=releases, unit=text, population=10, top=top)
+    return write(folder / "<i>[x].claim.json", content)
+
+
+def all_of(folder):
+    shipped = "cifar10", "failing/digits-noise-bug", "census-dhc", "illustrative-attack", "failing/mu-with-regret"
+    return [
+        *(ROOT / "claims" / f"{name}.claim.yaml" for name in shipped),
+        ledger(folder),
+        marked_up(folder),
+        write(folder / "unbounded.claim.json", claim({"kind": "non-private"})),
+        write(folder / "broken.claim.yaml", "title: [<b>"),
+    ]

@@ -1,0 +1,78 @@
+"""The model-card section, and its place in an existing file."""
+
+import re
+
+from privclaim.model.guarantees import statement
+from privclaim.model.outcome import Outcome
+from privclaim.model.rules import RULES
+from privclaim.render import evidence_phrases, phrases
+from privclaim.render.report import summary
+from privclaim.render.templating import Templates
+
+BEGIN, END = "<!-- privclaim:begin -->", "<!-- privclaim:end -->"
+_MARKER = re.compile(r"<!--\s*privclaim\s*:", re.IGNORECASE)
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
+
+
+class BrokenMarkersError(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        wanted = f"It should have {BEGIN} and then {END}, once each, or neither."
+        super().__init__(f"{line}: {problem}. The file was left as it is. {wanted}")
+
+
+def render_card(outcome: Outcome, templates: Templates) -> str:
+    """It holds no path, version or digest, so that it goes stale only when what it says has changed."""
+    result, dp = outcome.result, outcome.result.dp
+    section = templates.render(
+        "card.md.jinja",
+        result=result,
+        claim=outcome.claim,
+        facts=summary.plain_words(outcome),
+        guarantees=[(statement(each.claimed), phrases.recomputed(each)) for each in dp.guarantees] if dp else [],
+        attacks=summary.attack_rows(dp) if dp else [],
+        advice=summary.recommendation(dp) if dp else None,
+        basis=phrases.basis(dp) if dp else None,
+        audits=[f"{each.attack['name']}: {each.status}. {evidence_phrases.meaning(each)}" for each in result.evidence],
+        warnings=list(
+            dict.fromkeys(RULES[each.rule].summary for each in result.findings if each.rule != "cross-check-skipped")
+        ),
+    )
+    return f"{BEGIN}\n{section.strip()}\n{END}\n"
+
+
+def with_card(text: str, card: str) -> str:
+    """Every character outside the markers stays as it is."""
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+    span = _between_markers(lines)
+    first_end = re.search(r"\r\n|\r|\n", lines[span[0]] if span else text)
+    line_end = first_end[0] if first_end else "\n"
+    card = card.replace("\n", line_end)
+    if span:
+        inside = card[len(BEGIN + line_end) : -len(END + line_end)]
+        return "".join([*lines[: span[0] + 1], inside, *lines[span[1] :]])
+    if not text.lstrip("\ufeff"):
+        return text + card
+    return text + line_end * (not text.endswith(("\r", "\n"))) + line_end * bool(lines[-1].strip()) + card
+
+
+def _between_markers(lines: list[str]) -> tuple[int, int] | None:
+    """The indices of the two marker lines. Markers inside a code block are only examples."""
+    found: list[int] = []
+    fence: tuple[int, str] | None = None
+    for index, line in enumerate(each.lstrip("\ufeff").rstrip() for each in lines):
+        marks = _FENCE.match(line)
+        if fence:
+            fence = None if marks and marks[1].startswith(fence[1]) and not marks[2] else fence
+        elif marks:
+            fence = index, marks[1]
+        elif _MARKER.search(re.sub(r"`[^`]*`|\\<", "", line)):
+            if len(found) == 2 or line.strip() != (BEGIN, END)[len(found)]:
+                raise BrokenMarkersError(
+                    index + 1, "this marker is misspelt, repeated, out of order or not alone on its line"
+                )
+            found.append(index)
+    if len(found) == 1:
+        raise BrokenMarkersError(found[0] + 1, "the section that begins here never ends")
+    if fence and not found:
+        raise BrokenMarkersError(fence[0] + 1, "the code block that opens here is never closed")
+    return (found[0], found[1]) if found else None

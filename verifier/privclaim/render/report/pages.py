@@ -1,0 +1,98 @@
+"""Reports as files: a page for each claim, its plots where they stand apart, and an index."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+from urllib.parse import quote
+
+from markupsafe import Markup
+
+from privclaim.model.guarantees import statement
+from privclaim.model.outcome import Outcome
+from privclaim.model.result import EXIT_STATUS
+from privclaim.render import phrases
+from privclaim.render.report import details, review, summary
+from privclaim.render.report.blocks import RECOMPUTED, Figure, Figures, Section
+from privclaim.render.report.charts import figures_of
+from privclaim.render.report.review import Provenance
+from privclaim.render.templating import Templates
+
+Form = Literal["html", "markdown"]
+SUFFIXES: dict[Form, str] = {"html": "html", "markdown": "md"}
+
+
+def _sections(outcome: Outcome, figures: Sequence[Figure], provenance: Provenance) -> Iterator[Section]:
+    result, claim = outcome.result, outcome.claim
+    yield from summary.opening_sections(outcome)
+    if figures:
+        yield Section("curves", "The curves", [Figures(figures)], RECOMPUTED)
+    yield from summary.reporting_section(outcome)
+    if claim:
+        if claim.dp and result.dp:
+            yield details.setting_section(claim.dp)
+            yield details.mechanisms_section(result.dp, result.path)
+            yield details.engines_section(result.dp)
+        yield details.evidence_section(result)
+        yield details.context_section(claim)
+        yield review.checklist_section(result, claim)
+        yield review.signature_section(result)
+    yield review.provenance_section(result, provenance)
+    if result.dp:
+        yield from details.appendix(result.dp, result.path)
+
+
+def report_files(
+    outcome: Outcome, form: Form, name: str | None, provenance: Provenance, templates: Templates
+) -> dict[str, str]:
+    """By file name, the page last. Without a name there is only the page, under the empty name."""
+    figures, files = list(figures_of(outcome)), {}
+    plots: dict[str, str] = {}
+    for plot in (figure.plot for figure in figures):
+        svg = templates.render("plot.svg.jinja", plot=plot, standalone=form == "markdown")
+        if form == "html":
+            plots[plot.name] = Markup(svg)
+        elif name is not None:
+            files[file := f"{name.rpartition('.')[0] or name}.{plot.name}.svg"] = svg
+            plots[plot.name] = quote(file, errors="replace")
+    page = templates.render(
+        f"report.{SUFFIXES[form]}.jinja",
+        result=outcome.result,
+        claim=outcome.claim,
+        verdict=summary.verdict_sentence(outcome.result),
+        caveat=phrases.WHAT_A_PASS_MEANS,
+        sections=list(_sections(outcome, figures, provenance)),
+        plots=plots,
+        location=phrases.location,
+    )
+    return {**files, name or "": page}
+
+
+def page_names(outcomes: Sequence[Outcome], form: Form) -> list[str]:
+    """From the claims' file names, never their ids, and distinct even where letter case is not."""
+    names: dict[str, None] = {}
+    for outcome in outcomes:
+        file = re.sub(r"(\.claim)?\.(ya?ml|json)$", "", re.split(r"[/\\]", outcome.result.path)[-1].lower())
+        stem = re.sub(r"[^a-z0-9]+", "-", file).strip("-")[:80] or "claim"
+        candidates = (f"{stem}{f'-{copy}' * (copy > 1)}.report.{SUFFIXES[form]}" for copy in range(1, len(names) + 2))
+        names[next(name for name in candidates if name not in names)] = None
+    return list(names)
+
+
+def index_page(outcomes: Sequence[Outcome], names: Sequence[str], form: Form, templates: Templates) -> str:
+    entries = [
+        {
+            "result": outcome.result,
+            "link": name,
+            "verdict": summary.verdict_sentence(outcome.result),
+            "guarantees": [statement(each.claimed) for each in outcome.result.dp.guarantees]
+            if outcome.result.dp
+            else [],
+        }
+        for outcome, name in sorted(
+            zip(outcomes, names, strict=True), key=lambda each: -EXIT_STATUS[each[0].result.verdict]
+        )
+    ]
+    passed = sum(outcome.result.verdict == "pass" for outcome in outcomes)
+    return templates.render(
+        f"index.{SUFFIXES[form]}.jinja", entries=entries, passed=passed, caveat=phrases.WHAT_A_PASS_MEANS
+    )

@@ -1,0 +1,102 @@
+"""The end of the report: what is left to a person, the signature, and how to make the report again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from privclaim.model.claim import Claim
+from privclaim.model.result import ClaimResult, MechanismResult
+from privclaim.render.report.blocks import (
+    NOT_CHECKED,
+    Badge,
+    Block,
+    Checklist,
+    Code,
+    Fact,
+    Facts,
+    Heading,
+    Paragraph,
+    Section,
+    Signature,
+    Table,
+)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    command: str
+    versions: Mapping[str, str]
+
+
+def checklist_section(result: ClaimResult, claim: Claim) -> Section:
+    blocks: list[Block] = [
+        Heading("What the tool checked"),
+        Table(["Check", "Result"], list(_tool_checks(result, claim))),
+        Heading("What a person must still judge", NOT_CHECKED),
+        Checklist(list(_human_checks(result))),
+    ]
+    return Section("checklist", "Checklist", blocks)
+
+
+def _tool_checks(result: ClaimResult, claim: Claim) -> Iterator[list[str | Badge]]:
+    found = {finding.rule for finding in result.findings}
+
+    def check(what: str, *rules: str, made: bool = True, bad: str = "failed") -> list[str | Badge]:
+        return [what, Badge(bad) if found.intersection(rules) else Badge("passed") if made else NOT_CHECKED]
+
+    yield check("Every file can be read as meant")
+    if dp := result.dp:
+        contradictions = "inconsistent-parameters", "sampler-adjacency", "incompatible-release", "subtotal-mismatch"
+        yield check("The parameters, the sampler and the adjacency fit together", *contradictions)
+        yield check(
+            "Each guarantee follows from the mechanisms", "guarantee-refuted", "guarantee-unproven", "rounded-down"
+        )
+        if any("mu" in each.claimed or "max_regret" in each.claimed for each in dp.guarantees):
+            yield check("The claimed figures describe the curve closely", "regret-too-high", made=bool(dp.curve))
+        agreed = bool(dp.cross_checks) and all(each.status == "agrees" for each in dp.cross_checks)
+        yield check("A second engine gives the same ε", "engines-disagree", made=agreed)
+        if any(each.claimed.get("delta") for each in dp.guarantees):
+            unknown = any("`population`" in each for each in result.not_checked)
+            yield check("δ is small for the number of units", "delta-too-large", made=not unknown, bad="warning")
+        tested = any(each.status == "consistent" for each in result.evidence)
+        yield check("No valid audit beats the claim (which proves nothing)", "audit-refutes", made=tested)
+    if any(link.accept for link in claim.evidence):
+        yield check("The attacks meet the author's acceptance rules", "acceptance-not-met")
+    if claim.evidence:
+        yield check(
+            "The evidence has its recorded digests", "digest-mismatch", made=all(link.sha256 for link in claim.evidence)
+        )
+
+
+def _kinds(mechanisms: tuple[MechanismResult, ...]) -> Iterator[str]:
+    for mechanism in mechanisms:
+        yield mechanism.kind
+        yield from _kinds(mechanism.mechanisms)
+
+
+def _human_checks(result: ClaimResult) -> Iterator[str]:
+    yield "The adversary is the one who matters, and the assumptions are true."
+    if dp := result.dp:
+        yield "The unit is what people expect to have protected, and the pipeline enforces its bounds."
+        yield "The code adds the declared noise, from a secure random source."
+        if any(kind in ("dp-sgd", "dp-ftrl") for release in dp.releases for kind in _kinds(release.mechanisms)):
+            yield "The data loader forms batches as declared, and each contribution is clipped."
+        if dp.basis == "declared":
+            yield "Each black box has the guarantee that it declares."
+        yield "Every release from this data is listed, with tuning and restarted runs."
+    if result.evidence:
+        yield "Each attack was run as described, with the adversary's access, and none was left out."
+    yield "This much protection is enough for this data."
+
+
+def signature_section(result: ClaimResult) -> Section:
+    digest = f" with SHA-256 {result.inputs[0].sha256}" if result.inputs else ""
+    text = f"I have read this report on the claim {result.id}{digest}, whose verdict is “{result.verdict}”."
+    return Section(
+        "signature", "Review", [Paragraph(text), Signature(["Name", "Role", "Decision", "Date", "Signature"])]
+    )
+
+
+def provenance_section(result: ClaimResult, provenance: Provenance) -> Section:
+    facts = [Fact("Versions", [", ".join(f"{name} {version}" for name, version in provenance.versions.items())])]
+    inputs = [Table(["Input", "SHA-256"], [[each.path, each.sha256] for each in result.inputs])] * bool(result.inputs)
+    return Section("provenance", "Reproducing this report", [Code(provenance.command), *inputs, Facts(facts)])

@@ -1,0 +1,155 @@
+"""The first screen, in words for a reader who is no expert. The model card shares them."""
+
+from collections.abc import Iterator
+
+from privclaim.model.figures import exactly, percent_up, plural, rounded_up
+from privclaim.model.guarantees import DEFAULT_MAX_REGRET, statement
+from privclaim.model.outcome import Outcome
+from privclaim.model.result import ClaimResult, DpResult
+from privclaim.render import phrases
+from privclaim.render.report.blocks import (
+    DECLARED,
+    NOT_CHECKED,
+    RECOMPUTED,
+    Badge,
+    Block,
+    Fact,
+    Facts,
+    Findings,
+    Paragraph,
+    Section,
+    Table,
+)
+
+_TABLE_FPRS = (1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.5)
+
+
+def verdict_sentence(result: ClaimResult) -> str:
+    if result.verdict == "invalid":
+        return "This claim cannot be read as meant, so nothing in it was checked."
+    if result.verdict == "fail":
+        if any(each.rejects_guarantees for each in result.evidence):
+            return "This claim fails: an audit shows that a guarantee is false."
+        if any(each.rejects_recomputed for each in result.evidence):
+            return "This claim fails: an audit shows that the system is not as described."
+        statuses: list[str] = [each.status for each in result.dp.guarantees] if result.dp else []
+        for status, words in ("refuted", "false"), ("unproven", "unproven"):
+            if count := statuses.count(status):
+                return f"This claim fails: {plural(count, 'guarantee is', 'guarantees are')} {words}."
+        return f"This claim fails, with {plural(sum(each.severity == 'error' for each in result.findings), 'error')}."
+    if result.dp is None:
+        return "No check failed, but this claim has no mathematical guarantee."
+    return "Every guarantee follows from what the author declared."
+
+
+def plain_words(outcome: Outcome) -> list[Fact]:
+    claim, dp = outcome.claim, outcome.result.dp
+    assert claim is not None
+    who = f"{_sentence(claim.asset)} The promise covers {phrases.unit(dp)} at a time." if dp else _sentence(claim.asset)
+    adversary = [f"Anyone who sees: {_sentence(claim.adversary.access)}"]
+    adversary += [f"They may also know: {_sentence(claim.adversary.knowledge)}"] if claim.adversary.knowledge else []
+    return [
+        Fact("What is protected", [who], DECLARED),
+        Fact("From whom", [" ".join(adversary)], DECLARED),
+        _strength(outcome.result),
+    ]
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def _strength(result: ClaimResult) -> Fact:
+    dp = result.dp
+    if dp is None:
+        return Fact(
+            "How strongly", ["Unknown. The attacks below were tried, and a stronger one might do better."], NOT_CHECKED
+        )
+    if not dp.curve:
+        return Fact("How strongly", ["Unknown. No bound follows from what was declared."], NOT_CHECKED)
+    tpr = next(point.tpr for point in dp.curve if point.fpr == 0.01)
+    if tpr > 0.99:
+        text = (
+            "The bound is too weak to stop an attack that wrongly flags 1 in 100 outsiders from finding every member."
+        )
+    else:
+        found = rounded_up(100 * tpr, 2)
+        text = (
+            f"An attack that wrongly flags 1 in 100 outsiders finds at most {found} in 100 members. Guessing finds 1."
+        )
+    if any(each.rejects_recomputed for each in result.evidence):
+        return Fact(
+            "How strongly", [f"Less than described: an audit beat this bound. On paper: {text}"], Badge("refuted")
+        )
+    if dp.basis == "declared":
+        return Fact("How strongly", [f"{text} This takes the declared guarantees of its parts on trust."], DECLARED)
+    return Fact("How strongly", [text], RECOMPUTED)
+
+
+def attack_rows(dp: DpResult, fprs: tuple[float, ...] = phrases.HEADLINE_FPRS) -> list[list[str]]:
+    def share(rate: float) -> str:
+        return percent_up(rate) if rate >= 1e-4 else rounded_up(rate, 3)
+
+    return [[share(point.fpr), share(point.tpr)] for point in dp.curve if point.fpr in fprs]
+
+
+def _mu_fits(dp: DpResult) -> bool:
+    return dp.gdp is not None and dp.gdp.regret is not None and dp.gdp.regret < DEFAULT_MAX_REGRET
+
+
+def recommendation(dp: DpResult) -> str:
+    if dp.gdp is None or dp.gdp.mu is None:
+        return "No finite μ was found, so the table of attack rates is the description to use."
+    mu = f"μ = {phrases.upper_bound(dp.gdp.mu)} (Gaussian DP, at error rates of {exactly(dp.gdp.tail)} and up)"
+    mu += f", with regret {phrases.regret(dp.gdp.regret)}"
+    if _mu_fits(dp):
+        return f"One number describes this curve well: {mu}."
+    return f"No one number describes this curve well, so use the table of attack rates. The nearest is {mu}."
+
+
+def opening_sections(outcome: Outcome) -> Iterator[Section]:
+    result, dp = outcome.result, outcome.result.dp
+    if outcome.claim:
+        yield Section("summary", "In plain words", [Facts(plain_words(outcome))])
+    if dp:
+        rows: list[list[str | Badge]] = [
+            [statement(each.claimed), phrases.recomputed(each), Badge(each.status)] for each in dp.guarantees
+        ]
+        blocks: list[Block] = [Table(["Claimed", "Recomputed", "Status"], rows)]
+        if any(audit.rejects_guarantees for audit in result.evidence):
+            blocks.append(
+                Paragraph("An audit can refute a guarantee that follows on paper. One did: see below.", "note")
+            )
+        for each in dp.guarantees:
+            if each.if_poisson is not None:
+                figure = phrases.upper_bound(each.if_poisson)
+                blocks.append(
+                    Paragraph(
+                        f"Not applicable: for {statement(each.claimed)}, Poisson sampling would give {figure}.", "note"
+                    )
+                )
+        yield Section("guarantees", "Guarantees", blocks)
+    nothing = Paragraph("The checks found nothing. What they cannot see is in the checklist below.")
+    attention = Findings(result.findings, result.not_checked) if result.findings or result.not_checked else nothing
+    yield Section("attention", "What needs attention", [attention])
+
+
+def reporting_section(outcome: Outcome) -> Iterator[Section]:
+    dp, curves = outcome.result.dp, outcome.curves
+    if dp is None or curves is None:
+        return
+    blocks: list[Block] = [Paragraph(recommendation(dp), "lead")]
+    if outcome.result.verdict != "pass":
+        blocks.insert(0, Paragraph("The claim fails, so publish none of this until that is put right.", "note"))
+    regrets = []
+    if dp.gdp and dp.gdp.mu is not None:
+        regrets.append([f"μ = {phrases.upper_bound(dp.gdp.mu)}", phrases.regret(dp.gdp.regret)])
+    if curves.pair:
+        regrets.append([phrases.pair(*curves.pair), phrases.regret(curves.pair_regret)])
+    attacks = attack_rows(dp, phrases.HEADLINE_FPRS if _mu_fits(dp) else _TABLE_FPRS)
+    blocks.append(Table(["Outsiders wrongly flagged", "Members found, at most"], attacks))
+    if regrets:
+        note = "Regret is how much a summary overstates the risk, in points of an attack's error. "
+        note += "With under 1%, the summary tells the whole story."
+        blocks += [Table(["Summary", "Its regret"], regrets), Paragraph(note, "note")]
+    yield Section("reporting", "How to report it", blocks, RECOMPUTED)
