@@ -59,8 +59,10 @@ def _trade_off(dp: DpResult, curves: Curves) -> Figure:
     axes = Axis.linear("False-positive rate", 1), Axis.linear("Least miss rate", 1)
     return Figure(
         Plot("trade-off", "The trade-off curve", *axes, [*lines, Line("Guessing", "chance", [(0, 1), (1, 0)])]),
-        "If the system is as described, no attack can get below the curve. The nearer it lies to the diagonal, the more private."
-        + " Here it runs along the axes: the bound rules out almost nothing." * _is_weak(curves),
+        "If the system is as described, no attack can get below the curve. "
+        "The nearer it lies to the diagonal, the more private."
+        + " Here it runs along the axes: the bound rules out almost nothing."
+        * _is_weak(curves),
         [Table(["False-positive rate", *(heading for _, heading in ceilings)], rows)],
     )
 
