@@ -27,7 +27,9 @@ def value_of(schema, definitions):
         options = options[:1] if "enum" in options[0] else options
         return " or ".join(dict.fromkeys(value_of(each, definitions) for each in options))
     if values := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
-        return ", ".join(dict.fromkeys(f"`{value}`" for value in values))
+        return (
+            "a rule's id" if "claim-changed" in values else ", ".join(dict.fromkeys(f"`{value}`" for value in values))
+        )
     kind = schema["type"] if isinstance(schema["type"], str) else schema["type"][0]
     if kind == "array":
         return f"list of {value_of(schema['items'], definitions)}" if schema.get("items") else "list"
@@ -74,14 +76,15 @@ def rules():
         "",
         NOTE,
         "",
-        "An `invalid` finding gives exit status 2, an `error` gives 1, and a `warning` leaves it.",
+        "An `invalid` finding gives exit status 2, an `error` gives 1, and a `warning` or a `note` leaves it. "
+        "A [policy](policy.md) can change that for every rule that is not marked fixed.",
     ]
     for rule in RULES.values():
         lines += [
             "",
             f"## {rule.id}",
             "",
-            f"**{rule.level.capitalize()}.** {rule.summary} {rule.why}",
+            f"**{rule.level.capitalize()}{', fixed' * rule.is_fixed}.** {rule.summary} {rule.why}",
             "",
             f"Fix: {rule.fix}",
         ]
@@ -97,6 +100,7 @@ def generated():
         "docs/evidence-keys.md": reference(
             "Keys of an evidence file", "[Audits](audits.md) explains them.", "evidence"
         ),
+        "docs/policy-keys.md": reference("Keys of a policy", "[Policies](policy.md) explains them.", "policy"),
         "docs/result-keys.md": reference(
             "Keys of the result", "`null` stands for no finite value. Later versions may add keys.", "result"
         ),

@@ -1,6 +1,7 @@
 """Builds claims for tests, and runs the command."""
 
 import json
+import subprocess
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -99,3 +100,41 @@ def assert_just_above(guarantee, truth, width=2e-3):
     """For a mechanism that is bounded from above only."""
     assert guarantee.lower is None
     assert float(truth) * (1 - 1e-13) <= guarantee.upper <= float(truth) * (1 + width) + 1e-6
+
+
+def run_json(*arguments):
+    """The exit status, and the output of a command that takes `--format json`."""
+    done = run(*arguments, "--format", "json")
+    return done.exit_code, json.loads(done.stdout)
+
+
+def found_in(output, severity="error"):
+    return [each["rule"] for one in output["claims"] for each in one["findings"] if each["severity"] == severity]
+
+
+def git(*arguments):
+    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.org", "-c", "commit.gpgsign=false"]
+    subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+
+def commit_all():
+    git("add", "--all")
+    git("commit", "--message", "A step")
+
+
+def counted(true_positives, false_positives, trials=1000, **more):
+    """Membership inference evidence, from independent runs."""
+    counts = {
+        "members": trials,
+        "true_positives": true_positives,
+        "nonmembers": trials,
+        "false_positives": false_positives,
+    }
+    head = {"format": 1, "kind": "membership-inference", "attack": {"name": "Test", "access": "Everything"}}
+    design = {
+        "design": "independent-runs",
+        "unit": "example",
+        "adjacency": "add-remove",
+        "threshold": "fixed-in-advance",
+    }
+    return head | design | {"result": counts} | more

@@ -203,6 +203,6 @@ def test_the_shipped_audit_can_be_run_again_and_only_it_finds_the_bug(tmp_path):
     assert privclaim.verify(content | {"evidence": []}, "never").verdict == "pass"
     for name, status in ("honest", "consistent"), ("bug", "refutes"):
         (result,) = privclaim.verify(
-            content | {"evidence": [tmp_path / "evidence" / f"digits-{name}.yaml"]}, "never"
+            content | {"evidence": [tmp_path / "evidence" / f"digits-{name}.yaml"]}, "never", allow_paths=[tmp_path]
         ).evidence
         assert (result.status, result.control.status, result.negative_control.status) == (status, "passed", "passed")

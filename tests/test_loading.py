@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 import privclaim
 from helpers import claim, gaussian, rules, write
 from privclaim.load.claims import load_claim
+from privclaim.load.files import Reach
 from privclaim.model.schemas import schema_text
 
 CLEAN = """\
@@ -53,7 +54,7 @@ def changed(*replacements):
 
 
 def loaded(folder, content):
-    return load_claim(str(write(folder / "a.claim.yaml", content))).claim
+    return load_claim(str(write(folder / "a.claim.yaml", content)), Reach()).claim
 
 
 SAME_MEANING = {

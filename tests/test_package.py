@@ -14,6 +14,8 @@ from jsonschema import Draft202012Validator
 
 import privclaim
 from helpers import ROOT, run, write
+from privclaim.load.files import Reach
+from privclaim.load.policy import load_policy
 from privclaim.model.schemas import MODELS, schema_text
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,7 +27,7 @@ def blocks(page, language):
 
 
 def test_the_public_names():
-    assert privclaim.__all__ == ["ClaimResult", "__version__", "verify"]
+    assert privclaim.__all__ == ["ClaimResult", "__version__", "mechanisms_from", "to_dp_event", "verify"]
     with pytest.raises(ValueError, match="cross_check"):
         privclaim.verify({}, "sometimes")
 
@@ -80,6 +82,8 @@ def test_what_the_docs_show_works(page, tmp_path, monkeypatch):
     for text in blocks(page, "yaml"):
         if text.startswith("format: 1\nid:"):
             assert privclaim.verify(write(tmp_path / "shown.claim.yaml", text), "never").verdict == "pass"
+        elif text.startswith("format: 1\nceilings:"):
+            assert load_policy(str(write(tmp_path / "shown.yaml", text)), Reach()).policy.ceilings
     for line in (line for text in blocks(page, "sh") for line in text.splitlines() if line.startswith("privclaim ")):
         assert run(*shlex.split(line, comments=True)[1:]).exit_code == 0, line
     for text in blocks(page, "console"):

@@ -21,7 +21,7 @@ from privclaim.model.figures import exactly
 from privclaim.model.placement import Placed
 from privclaim.model.result import CrossCheck
 from privclaim.model.scalars import listed, quoted
-from privclaim.pipeline import verify_loaded
+from privclaim.pipeline import Settings, verify_loaded
 
 Goal = Literal["noise", "steps"]
 
@@ -79,7 +79,9 @@ def calibrate(loaded: LoadedClaim, wanted: str | None, goal: Goal, cross_check: 
         line=(loaded.document.position((*placed.place, dial.key)) or (None,))[0],
         value=None if value is None else int(value) if goal == "steps" else float(value),
         remove=dial.remove,
-        result=verify_loaded(with_value(dial.most if position is None else position), cross_check).result,
+        result=verify_loaded(
+            with_value(dial.most if position is None else position), Settings(cross_check=cross_check)
+        ).result,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from privclaim.accounting.account import Account
 from privclaim.accounting.plan.cost import Cost
 from privclaim.accounting.plan.releases import Scope, release_cost
+from privclaim.checks.consistency import check_consistency
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.guarantees import Guarantee
 from privclaim.model.mechanisms import DpSgd
@@ -27,6 +28,11 @@ class Accounts:
     def __init__(self, loaded: LoadedClaim, *, contradicted: bool = False, decide_only: bool = False) -> None:
         self._loaded, self._contradicted, self._decide_only = loaded, contradicted, decide_only
         self._composed: dict[tuple[Scope, bool], Composed] = {}
+
+    @classmethod
+    def of(cls, loaded: LoadedClaim) -> "Accounts":
+        """With no bound if the claim contradicts itself."""
+        return cls(loaded, contradicted=bool(check_consistency(loaded)))
 
     def at(self, scope: Scope, *, as_poisson: bool = False) -> Composed:
         if (scope, as_poisson) not in self._composed:

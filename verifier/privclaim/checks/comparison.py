@@ -5,7 +5,6 @@ from fractions import Fraction
 
 from privclaim.accounting.ranking import stretches
 from privclaim.checks.accounts import Accounts, Composed, scope_of
-from privclaim.checks.consistency import check_consistency
 from privclaim.checks.dp import DEFAULT_DELTA, curve_of, gdp_of
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.comparison import ComparedClaim, Comparison, Ranking, Stretch
@@ -23,7 +22,7 @@ def compare_claims(first: LoadedClaim, second: LoadedClaim, delta: Fraction | No
     if differences := list(_differences(*dps)):
         return _refused(iter(differences))
     shared = _shared_guarantees(*dps)
-    composed = [Accounts(each, contradicted=bool(check_consistency(each))).at(scope_of(shared[0])) for each in pair]
+    composed = [Accounts.of(each).at(scope_of(shared[0])) for each in pair]
     if any(each.cost.unbounded for each in composed):
         costs = zip(pair, (each.cost for each in composed), strict=True)
         return _refused(

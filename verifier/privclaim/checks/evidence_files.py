@@ -11,13 +11,13 @@ from privclaim.model.scalars import Place
 
 def check_digests(loaded: LoadedClaim) -> Iterator[Finding]:
     for each in loaded.evidence:
-        yield from _changed(each.link.sha256, each.document.source.inputs[0], loaded.document, each.place)
+        yield from changed(each.link.sha256, each.document.source.inputs[0], loaded.document, each.place)
         for key, observation in each.evidence.observations().items():
             if isinstance(observation, Scores):
-                yield from _changed(observation.sha256, each.tables[key], each.document, (key,))
+                yield from changed(observation.sha256, each.tables[key], each.document, (key,))
 
 
-def _changed(recorded: str | None, file: InputFile, document: Document, place: Place) -> Iterator[Finding]:
+def changed(recorded: str | None, file: InputFile, document: Document, place: Place) -> Iterator[Finding]:
     if recorded is not None and recorded != file.sha256:
         message = f"{file.path} has changed since its digest was recorded: it is now {file.sha256}"
         remedy = "Restore the file, or review it and record the new digest. Converting line ends changes it too."

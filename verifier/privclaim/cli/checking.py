@@ -1,66 +1,55 @@
 """The commands that check claims."""
 
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
 import click
 
-from privclaim.cli.output import emit, text_width
-from privclaim.cli.running import finish, refuse_to_overwrite_inputs, run_all, run_result
-from privclaim.model.result import CrossCheck
+from privclaim.cli import options
+from privclaim.cli.formats import Destination
+from privclaim.cli.running import conclude, refuse_to_overwrite, run_all, settings_of, stop_at
+from privclaim.load.source import UnreadableError
 from privclaim.pipeline import validate_claim, verify_claim
-from privclaim.render.json_output import render_json
 from privclaim.render.text import render_validation, render_verification
-
-paths_argument = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The output format.",
-)
-output_option = click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write to this file, not to standard output.",
-)
-cross_check_option = click.option(
-    "--cross-check",
-    type=click.Choice(get_args(CrossCheck)),
-    default="auto",
-    show_default=True,
-    help="Recompute ε with dp-accounting too: when the problem is small enough, even when it is large, or never.",
-)
 
 
 @click.command()
-@paths_argument
-@format_option
-def validate(paths: tuple[str, ...], form: str) -> None:
+@options.paths
+@options.any_format
+@options.output
+@click.option(
+    "--schema", "schemas", multiple=True, metavar="FILE", help="A JSON Schema of your own that each claim must fit too."
+)
+@options.gate
+def validate(paths: tuple[str, ...], form: str, output: Path | None, schemas: tuple[str, ...], **gate: Any) -> None:
     """Check format and consistency only, without numerics.
 
     Each PATH is a claim, or a folder to search for *.claim.yaml, *.claim.yml and *.claim.json.
     """
-    run = run_result(run_all(paths, validate_claim))
-    emit(render_json(run) if form == "json" else render_validation(run, text_width()), None)
-    finish(run)
+    destination, own = Destination(form, output, render_validation), []
+    settings = settings_of(paths, destination, **gate)
+    if schemas:
+        from privclaim.load.own_schema import OwnSchema
+
+        refuse_to_overwrite([output], [], *schemas)
+        try:
+            own = [OwnSchema(path, settings.reach) for path in schemas]
+        except UnreadableError as error:
+            stop_at(error, destination, paths)
+    conclude(run_all(paths, settings, lambda path: validate_claim(path, settings, own)), settings, destination)
 
 
 @click.command()
-@paths_argument
-@format_option
-@output_option
-@cross_check_option
-def verify(paths: tuple[str, ...], form: str, output: Path | None, cross_check: CrossCheck) -> None:
+@options.paths
+@options.any_format
+@options.output
+@options.cross_check
+@options.gate
+def verify(paths: tuple[str, ...], form: str, output: Path | None, **gate: Any) -> None:
     """Recompute the privacy of each claim, and check its guarantees.
 
     Each PATH is a claim, or a folder to search for *.claim.yaml, *.claim.yml and *.claim.json.
     """
-    outcomes = run_all(paths, lambda path: verify_claim(path, cross_check))
-    refuse_to_overwrite_inputs([output] if output else [], outcomes)
-    run = run_result(outcomes)
-    emit(render_json(run) if form == "json" else render_verification(run, text_width(output)), output)
-    finish(run)
+    destination = Destination(form, output, render_verification)
+    settings = settings_of(paths, destination, **gate)
+    conclude(run_all(paths, settings, lambda path: verify_claim(path, settings)), settings, destination)

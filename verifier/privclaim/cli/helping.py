@@ -1,60 +1,81 @@
 """The commands that help to write a claim."""
 
+import os
 import shlex
 from pathlib import Path
 
 import click
 
+from privclaim.cli import options
 from privclaim.cli.output import InputError, emit, text_width, write_atomically
-from privclaim.load.discovery import SUFFIXES
+from privclaim.importing.sources import draft_from
+from privclaim.load.discovery import is_claim_name
+from privclaim.load.source import UnreadableError
+from privclaim.model.result import EXIT_STATUS
 from privclaim.model.rules import RULES
-from privclaim.model.scalars import listed, nearest
+from privclaim.model.scalars import PLACEHOLDER, listed, nearest
 from privclaim.model.schemas import MODELS, schema_text
 from privclaim.render.rule_text import render_rule, render_rules
-from privclaim.render.terminal import plain
+from privclaim.render.terminal import inert, plain
+from privclaim.render.text import finding_lines
 
 STARTERS = ("dp-sgd", "gaussian", "laplace", "zcdp")
-
-templates_option = click.option(
-    "--templates",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder whose files replace our templates of the same name.",
-)
 
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path), default="privacy.claim.yaml")
+@click.option("--template", metavar="NAME", help=f"One of {', '.join(STARTERS)}.  [default: {STARTERS[0]}]")
 @click.option(
-    "--template", default=STARTERS[0], show_default=True, metavar="NAME", help=f"One of {', '.join(STARTERS)}."
+    "--from",
+    "source",
+    metavar="FILE",
+    help="An Opacus accountant state or a dp_accounting event as JSON, or an OpenDP deployments registry record.",
 )
-@templates_option
-def init(file: Path, template: str, templates: Path | None) -> None:
-    """Start a claim from a commented example.
+@options.templates
+def init(file: Path, template: str | None, source: str | None, templates: Path | None) -> None:
+    """Start a claim from a commented example, or from another tool's record.
 
-    FILE is privacy.claim.yaml unless it is given; `-` prints the starter. An existing file is never replaced.
+    FILE is privacy.claim.yaml unless it is given; `-` prints the claim. An existing file is never replaced.
     """
+    if source is not None and (template or templates):
+        raise click.UsageError("--from drafts the claim itself, so it takes no template.")
+    text = _starter(template or STARTERS[0], templates) if source is None else _draft(source, file)
+    if str(file) == "-":
+        emit(text, None)
+        return
+    name = plain(str(file))
+    if os.path.lexists(file):
+        raise InputError(f"{name} exists already, and was left as it is. Name another file.")
+    if file.suffix.lower() == ".json":
+        raise InputError("The claim is written as YAML, with comments. Name a file that ends in .claim.yaml.")
+    write_atomically(file, text.encode())
+    todo = "Its numbers are made up: replace them"
+    if source is not None:
+        todo = f"Replace its {text.count(f': {PLACEHOLDER}')} {PLACEHOLDER} values, which the source does not record"
+    click.echo(f"Wrote {name}. {todo}, then run\n\n  privclaim verify {shlex.quote(name)}")
+    if not is_claim_name(file.name):
+        click.echo("\nA folder search will pass over it, since its name does not end in .claim.yaml.")
+
+
+def _starter(name: str, templates: Path | None) -> str:
     from privclaim.render.templating import TemplateError, template_text
 
     try:
-        starter = template_text(f"starter-{template}.yaml", templates)
+        starter = template_text(f"starter-{name}.yaml", templates)
     except TemplateError as error:
-        raise InputError(plain(str(error))) from error
+        raise InputError(str(error)) from error
     if starter is None:
-        raise InputError(f"there is no starter `{plain(template)}`. Choose {listed(STARTERS)}.")
-    if str(file) == "-":
-        emit(starter, None)
-        return
-    name = plain(str(file))
-    if file.exists() or file.is_symlink():
-        raise InputError(f"{name} exists already, and was left as it is. Name another file.")
-    if file.suffix.lower() == ".json":
-        raise InputError("A starter is YAML, with comments. Name a file that ends in .claim.yaml.")
-    write_atomically(file, starter.encode())
-    click.echo(
-        f"Wrote {name}. Its numbers are made up: replace them, then run\n\n  privclaim verify {shlex.quote(name)}"
-    )
-    if not file.name.lower().endswith(SUFFIXES):
-        click.echo("\nA folder search will pass over it, since its name does not end in .claim.yaml.")
+        raise InputError(f"there is no starter `{name}`. Choose {listed(STARTERS)}.")
+    return starter
+
+
+def _draft(source: str, file: Path) -> str:
+    try:
+        return draft_from(source, file.parent).yaml()
+    except UnreadableError as error:
+        lines = ["No claim was drafted.", *finding_lines(error.findings, text_width())]
+        click.echo(inert("\n".join(lines)), err=True)
+        click.get_current_context().exit(EXIT_STATUS["invalid"])
 
 
 @click.command()
@@ -74,4 +95,4 @@ def explain(rule: str | None) -> None:
         emit(render_rule(known, text_width()), None)
     else:
         hint = f"Did you mean `{guess}`?" if (guess := nearest(rule, RULES)) else "`privclaim explain` lists them."
-        raise InputError(f"there is no rule `{plain(rule)}`. {hint}")
+        raise InputError(f"there is no rule `{rule}`. {hint}")

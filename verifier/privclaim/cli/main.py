@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from privclaim.cli import checking, deciding, helping, publishing
-from privclaim.cli.output import OUR_FAULT
+from privclaim.model.result import OUR_FAULT
 from privclaim.version import VERSION
 
 
@@ -55,6 +55,7 @@ for _command in (
     publishing.card,
     deciding.compare,
     deciding.calibrate,
+    publishing.export,
     helping.schema,
     helping.explain,
 ):

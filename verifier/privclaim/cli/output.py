@@ -12,13 +12,14 @@ from pathlib import Path
 import click
 
 from privclaim import progress
-from privclaim.render.terminal import plain
-
-OUR_FAULT = 3
+from privclaim.render.terminal import inert, plain
 
 
 class InputError(click.ClickException):
     exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(inert(plain(message)))
 
 
 def text_width(output: Path | None = None) -> int:
@@ -50,7 +51,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         temporary.chmod(target.stat().st_mode if target.exists() else 0o666 & ~_umask())
         temporary.replace(target)
     except OSError as error:
-        raise InputError(f"cannot write {plain(str(path))}: {error.strerror}") from error
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
         if temporary:
             temporary.unlink(missing_ok=True)
@@ -74,7 +75,7 @@ class Status:
         if (now := time.monotonic()) < self._next:
             return
         self._next, self._shown = now + (0.1 if self._live else 5), True
-        line = plain(f"{self.subject}: {activity}")
+        line = inert(plain(f"{self.subject}: {activity}"))
         if self._live:
             click.echo("\r\x1b[K" + line[1 - shutil.get_terminal_size().columns :], nl=False, err=True)
         else:

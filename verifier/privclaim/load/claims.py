@@ -1,14 +1,15 @@
 """A claim, with every file that it refers to."""
 
-import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
-from privclaim.load.document import Document, document_of
+from privclaim.load.document import MAPPING, Document, document_of
 from privclaim.load.evidence import LoadedEvidence, load_evidence
+from privclaim.load.files import Reach, identity
 from privclaim.load.opacus import SAVE_AS_JSON, read_history
 from privclaim.load.references import read_beside
-from privclaim.load.source import MissingFileError, Source, UnreadableError, beside, read_source
+from privclaim.load.source import UnreadableError, beside, read_named
 from privclaim.load.validation import validated
 from privclaim.load.yaml_reader import read_yaml
 from privclaim.model.claim import Claim
@@ -20,12 +21,16 @@ from privclaim.model.scalars import Place, quoted
 
 MOST_INCLUDED = 10_000
 
+ClaimSource = str | Mapping[str, object]
+
 
 @dataclass(frozen=True)
 class LoadedRelease:
     release: Release
     document: Document
     mechanisms: list[Placed]
+    key: tuple[str, Place]
+    """Its file and its place there: the same however the release is reached."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,15 @@ class LoadedClaim:
         for release in self.releases:
             yield from ((each, release.document) for outer in release.mechanisms for each in outer.walk())
 
+    def at_confidence(self, confidence: Fraction | None) -> "LoadedClaim":
+        """With that confidence in place of each evidence file's own."""
+        if confidence is None:
+            return self
+        update = {"confidence": confidence}
+        return replace(
+            self, evidence=[replace(each, evidence=each.evidence.model_copy(update=update)) for each in self.evidence]
+        )
+
 
 @dataclass
 class _Visit:
@@ -60,24 +74,23 @@ class _Visit:
 
     document: Document
     dp: DifferentialPrivacy
-    identity: str
+    file: str
     next_release: int = 0
 
 
-def load_claim(claim: str | Mapping[str, object]) -> LoadedClaim:
+def read_claim(claim: ClaimSource, reach: Reach) -> Document:
+    if isinstance(claim, str):
+        return read_yaml(read_named(claim, reach.project_of(claim)))
+    return document_of(claim, reach.project_of(MAPPING))
+
+
+def load_claim(claim: ClaimSource, reach: Reach) -> LoadedClaim:
     """Raises UnreadableError with every problem that could be found."""
-    if not isinstance(claim, str):
-        return load_document(document_of(claim))
-    try:
-        return load_document(read_yaml(read_source(claim)))
-    except MissingFileError as error:
-        raise UnreadableError(
-            Source(claim).finding("missing-file", f"cannot read the file: {error}", "Check the path.")
-        ) from error
+    return load_document(read_claim(claim, reach))
 
 
-def load_document(document: Document) -> LoadedClaim:
-    return _Loader().load(document)
+def load_document(document: Document, *, with_evidence: bool = True) -> LoadedClaim:
+    return _Loader().load(document, with_evidence)
 
 
 class _Loader:
@@ -90,11 +103,11 @@ class _Loader:
         # A stack, not recursion: a daily claim that includes yesterday's makes a long chain.
         self._visits: list[_Visit] = []
 
-    def load(self, document: Document) -> LoadedClaim:
+    def load(self, document: Document, with_evidence: bool) -> LoadedClaim:
         claim = validated(document, Claim)
         self._inputs += document.source.inputs
         if claim.dp:
-            self._visits.append(_Visit(document, claim.dp, os.path.realpath(document.source.path)))
+            self._visits.append(_Visit(document, claim.dp, identity(document.source.path)))
         while self._visits:
             visit = self._visits[-1]
             if visit.next_release == len(visit.dp.releases):
@@ -110,7 +123,7 @@ class _Loader:
             except UnreadableError as error:
                 self._findings += error.findings
         evidence = []
-        for index, link in enumerate(claim.evidence):
+        for index, link in enumerate(claim.evidence if with_evidence else ()):
             try:
                 evidence.append(loaded := load_evidence(document, link, ("evidence", index)))
                 self._inputs += [*loaded.document.source.inputs, *loaded.tables.values()]
@@ -131,7 +144,7 @@ class _Loader:
                     histories[written] = self._history(visit.document, written, (*placed.place, "history"))
                 except UnreadableError as error:
                     self._findings += error.findings
-        self._releases.append(LoadedRelease(release, visit.document, mechanisms))
+        self._releases.append(LoadedRelease(release, visit.document, mechanisms, (visit.file, place)))
 
     def _history(self, referrer: Document, written: str, place: Place) -> tuple[Phase, ...]:
         try:
@@ -144,28 +157,27 @@ class _Loader:
         return read_history(document)
 
     def _include(self, visit: _Visit, written: str, place: Place) -> None:
-        path = beside(visit.document.source.path, written)
-        identity = path if "\0" in path else os.path.realpath(path)
+        file = identity(beside(visit.document.source.path, written))
 
         def refuse(rule: str, message: str, remedy: str) -> UnreadableError:
             return UnreadableError(visit.document.finding(rule, message, remedy, place))
 
-        if any(identity == open_visit.identity for open_visit in self._visits):
+        if any(file == open_visit.file for open_visit in self._visits):
             raise refuse(
                 "schema", f"including {quoted(written)} leads back to this claim", "Include only earlier claims."
             )
-        if identity not in self._seen:
+        if file not in self._seen:
             if len(self._seen) >= MOST_INCLUDED:
                 raise refuse(
                     "limit", f"more than {MOST_INCLUDED:,} claims are included", "Put several releases in one file."
                 )
-            self._seen[identity] = None
+            self._seen[file] = None
             document = self._read(visit.document, written, place)
             if (dp := validated(document, Claim).dp) is None:
                 raise refuse("schema", f"{quoted(written)} has no `dp` section, so no releases", "Remove this entry.")
-            self._seen[identity] = dp
-            self._visits.append(_Visit(document, dp, identity))
-        if inner := self._seen[identity]:
+            self._seen[file] = dp
+            self._visits.append(_Visit(document, dp, file))
+        if inner := self._seen[file]:
             self._inclusions.append(Inclusion(visit.document, place, visit.dp, inner))
 
     def _read(self, referrer: Document, written: str, place: Place) -> Document:

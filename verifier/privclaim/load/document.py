@@ -7,10 +7,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from privclaim.load.files import Files
 from privclaim.load.source import Source, UnreadableError
 from privclaim.model.result import Finding
 from privclaim.model.scalars import Place
 
+MAPPING = "<mapping>"
 MOST_DEPTH = 64
 MOST_VALUES = 2_000_000
 
@@ -27,6 +29,7 @@ class Node:
     size: int = 1
     """How many values it holds once aliases are expanded."""
     depth: int = 0
+    is_quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,9 @@ class Document:
         return replace(self, root=replace(self.root, value=value_of(self.root)))
 
 
-def document_of(mapping: Mapping[str, object]) -> Document:
+def document_of(mapping: Mapping[str, object], files: Files) -> Document:
     """A Python mapping, read as if it had been written to a file in the working folder."""
-    source, budget = Source("<mapping>"), MOST_VALUES
+    source, budget = Source(MAPPING, files=files), MOST_VALUES
 
     def plain(value: object, depth: int) -> object:
         nonlocal budget

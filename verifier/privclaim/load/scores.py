@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from privclaim.load.cells import MOST_ROWS, Collector, Columns, parse_membership, parse_score
 from privclaim.load.delimited import read_delimited
-from privclaim.load.source import MissingFileError, encoding_of, opened
+from privclaim.load.files import MissingFileError, opened
+from privclaim.load.source import encoding_of
 from privclaim.model.evidence import Scores
 from privclaim.model.scalars import ProblemError, quoted
 

@@ -4,15 +4,13 @@ import codecs
 import hashlib
 import os
 import re
-import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from io import BufferedReader
 from pathlib import Path
 from typing import TypeVar
 
+from privclaim.load.files import Files, MissingFileError, Project, identity
 from privclaim.model.result import Finding, InputFile
 from privclaim.model.rules import RULES
 
@@ -51,16 +49,14 @@ def each_or_all_problems(readers: Iterable[Callable[[], Read]]) -> list[Read]:
     return results
 
 
-class MissingFileError(Exception):
-    """The file cannot be opened. The caller knows where it was named."""
-
-
 @dataclass(frozen=True)
 class Source:
     path: str
     """As the user would name it."""
     text: str = field(default="", repr=False)
     sha256: str | None = None
+    files: Files = field(default_factory=Project)
+    """Where the paths inside it may lead."""
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -80,7 +76,7 @@ class Source:
         text = self._lines[line - 1] if line is not None and line <= len(self._lines) else None
         return Finding(
             rule=rule,
-            severity="warning" if RULES[rule].level == "warning" else "error",
+            severity=RULES[rule].severity,
             message=message,
             remedy=remedy,
             path=self.path,
@@ -95,29 +91,26 @@ def beside(referrer: str, written: str) -> str:
     joined = Path(referrer).parent / written.replace("\\", "/")
     short = os.path.normpath(joined)
     # After a link, `..` leads somewhere else than it appears to.
-    same = "\0" in short or ".." not in joined.parts or os.path.realpath(short) == os.path.realpath(joined)
+    same = ".." not in joined.parts or identity(short) == identity(str(joined))
     return Path(short).as_posix() if same else joined.as_posix()
 
 
-@contextmanager
-def opened(path: str) -> Iterator[BufferedReader]:
-    try:
-        # Opening a pipe or a device could block for ever.
-        if "\0" in path or not stat.S_ISREG(Path(path).stat().st_mode):
-            raise MissingFileError("it is not a regular file")
-        with Path(path).open("rb") as file:
-            yield file
-    except (OSError, UnicodeEncodeError) as error:
-        raise MissingFileError((getattr(error, "strerror", None) or "the path is not valid").lower()) from error
-
-
-def read_source(path: str) -> Source:
-    with opened(path) as file:
+def read_source(path: str, files: Files) -> Source:
+    with files.opened(path) as file:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         message = f"the file is larger than {MOST_BYTES // 2**20} MiB"
         raise UnreadableError(Source(path).finding("limit", message, "Check that this is the file you meant."))
-    return Source(path, _decoded(path, data), hashlib.sha256(data).hexdigest())
+    return Source(path, _decoded(path, data), hashlib.sha256(data).hexdigest(), files)
+
+
+def read_named(path: str, files: Files) -> Source:
+    """A file that no other file refers to."""
+    try:
+        return read_source(path, files)
+    except MissingFileError as error:
+        message, remedy = f"cannot read the file: {error}", error.remedy or "Check the path."
+        raise UnreadableError(Source(path).finding("missing-file", message, remedy)) from error
 
 
 def encoding_of(start: bytes) -> str:

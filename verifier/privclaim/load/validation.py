@@ -30,8 +30,8 @@ def validated(document: Document, model: type[Model]) -> Model:
 
 
 def _finding(document: Document, detail: ErrorDetails) -> Finding | None:
-    place = tuple(step for step in detail["loc"] if not str(step).startswith(PROBLEM_KEY))
-    value, at_key = detail["input"], False
+    place = tuple(step for step in detail["loc"] if not str(step).startswith(PROBLEM_KEY) and step != "[key]")
+    value, at_key = detail["input"], "[key]" in detail["loc"]
     if isinstance(value, ProblemError):
         problem, at_key = value, True
     elif isinstance(raised := detail.get("ctx", {}).get("error"), ProblemError):

@@ -117,7 +117,9 @@ class _Builder:
             )
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS and not (tag or "").endswith("str")
-            self._add(Node(None if is_null else event.value, position), event.anchor, position, 1)
+            self._add(
+                Node(None if is_null else event.value, position, is_quoted=bool(event.style)), event.anchor, position, 1
+            )
         elif isinstance(event, yaml.CollectionStartEvent):
             self._check_depth(1, position)
             self._anchors.pop(event.anchor or "", None)

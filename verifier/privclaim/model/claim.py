@@ -37,8 +37,8 @@ class Subject(Section):
     """Its name."""
     version: Text | None = None
     """Its version."""
-    artifacts: tuple[Artifact, ...] = ()
-    """The files that ship."""
+    artifacts: tuple[Artifact, ...] = Field(default=(), max_length=10_000)
+    """The files that ship. `verify` checks each against its digest."""
 
 
 class Measurement(Section):
@@ -59,6 +59,9 @@ class Acceptance(Section):
     """The upper confidence limit of the true-positive rate must be at most this."""
     at_fpr: Probability
     """The observed false-positive rate must be at least this."""
+
+    def is_as_strict_as(self, other: "Acceptance") -> bool:
+        return self.max_tpr <= other.max_tpr and self.at_fpr >= other.at_fpr
 
 
 class EvidenceLink(Section):

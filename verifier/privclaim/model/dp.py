@@ -9,7 +9,7 @@ from privclaim.model.base import Raw, Section, either, shorthand
 from privclaim.model.guarantees import Guarantee
 from privclaim.model.mechanisms import Bounds, Mechanism
 from privclaim.model.requirements import unmet_requirements
-from privclaim.model.scalars import Count, Flag, ProblemError, Text, one_of
+from privclaim.model.scalars import Count, Flag, ProblemError, Text, Texts, one_of
 
 TrustModel = Literal["central", "local", "distributed"]
 Adjacency = Literal["add-remove", "replace", "zero-out"]
@@ -79,6 +79,8 @@ class DifferentialPrivacy(Section):
     """How two neighbouring data sets differ: `add-remove` one unit, `replace` it, or `zero-out` its contribution."""
     bounds: Bounds
     """How much one unit can contribute, such as `{records_per_unit: 1}`."""
+    dataset: Texts = ()
+    """The name of the data set, or a list of them. A policy's budget adds up the claims that share a name."""
     population: Count | None = None
     """How many units there are. δ should be well below one over this."""
     accountant: Annotated[Accountant, *one_of(Accountant)]

@@ -10,6 +10,7 @@ from pydantic import Field
 from privclaim.model.base import Raw, Section, either
 from privclaim.model.dp import Adjacency, UnitOrName
 from privclaim.model.scalars import (
+    Confidence,
     Digest,
     Flag,
     Format,
@@ -151,9 +152,7 @@ class Evidence(Section):
     threshold: Annotated[Threshold, *one_of(Threshold)] | None = None
     """How the threshold or the number of guesses was chosen: `fixed-in-advance`, on a `tuning-split`, or
     `chosen-on-evaluation`. It is required unless the result is scores."""
-    confidence: Annotated[Fraction, *number(at_least=Fraction(1, 2), at_most=1 - Fraction(1, 10**9))] = Field(
-        default=Fraction(95, 100), json_schema_extra={"default": 0.95}
-    )
+    confidence: Confidence = Field(default=Fraction(95, 100), json_schema_extra={"default": 0.95})
     """The confidence of intervals and tests."""
     adaptive: Flag = False
     """True if a one-run guesser was told whether its earlier guesses were right."""

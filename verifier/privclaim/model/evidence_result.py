@@ -113,3 +113,7 @@ class EvidenceResult(Part):
     """On a system that never saw the records."""
     acceptance: AcceptanceResult | None
     """Null when the claim sets no rule."""
+
+    def counts(self, *, has_dp: bool) -> bool:
+        """Whether it meets a policy that requires its kind."""
+        return self.status != "inconclusive" and not (has_dp and self.status == "descriptive")

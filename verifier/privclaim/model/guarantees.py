@@ -26,6 +26,15 @@ def statement(claimed: Claimed) -> str:
     return text + scope_words(claimed)
 
 
+def figure_of(claimed: Claimed) -> str:
+    """The key whose value is bounded."""
+    return next(key for key in FORMS if key in claimed)
+
+
+def symbol_of(claimed: Claimed) -> str:
+    return FORMS[figure_of(claimed)].symbol
+
+
 def scope_words(claimed: Claimed) -> str:
     group = f" for one {claimed['unit']} of {claimed['group_size']}" if "unit" in claimed else ""
     return f"{group} over {plural(int(claimed['periods']), 'period')}" if "periods" in claimed else group

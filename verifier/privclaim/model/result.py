@@ -6,13 +6,23 @@ from typing import Literal
 from privclaim.model.dp import Accountant, Adjacency, TrustModel
 from privclaim.model.evidence_result import EvidenceResult
 from privclaim.model.part import Part
-from privclaim.model.rules import RULES
+from privclaim.model.rules import RULES, Severity
 
 Verdict = Literal["pass", "fail", "invalid"]
 Status = Literal["holds", "refuted", "unproven"]
 CrossCheck = Literal["auto", "always", "never"]
 
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "invalid": 2}
+OUR_FAULT = 3
+
+
+class WaiverResult(Part):
+    """Why the policy lets a finding pass."""
+
+    reason: str
+    """As written."""
+    expires: str
+    """The last day on which it holds."""
 
 
 class Finding(Part):
@@ -20,8 +30,8 @@ class Finding(Part):
 
     rule: str
     """The rule's id: `privclaim explain` describes it."""
-    severity: Literal["error", "warning"]
-    """An error makes the claim fail, or makes it invalid."""
+    severity: Severity
+    """An error makes the claim fail, or makes it invalid. A policy, a waiver or `--strict` can change it."""
     message: str
     """What is wrong."""
     remedy: str
@@ -34,6 +44,8 @@ class Finding(Part):
     """The column, from 1, in characters."""
     source: str | None = None
     """The text of that line, up to a little beyond the column."""
+    waiver: WaiverResult | None = None
+    """The policy's waiver, which makes the finding a note."""
 
 
 class Witness(Part):
@@ -206,6 +218,56 @@ class InputFile(Part):
     """The digest of its bytes."""
 
 
+class CeilingResult(Part):
+    """One of the policy's ceilings, judged."""
+
+    ceiling: dict[str, int | float | str]
+    """Its keys, as written."""
+    met: bool
+    """Whether `upper` is at most the ceiling."""
+    upper: float | None
+    """An upper bound on its ε, μ, ρ or TPR."""
+
+
+class BudgetResult(Part):
+    """What all the claims on one data set spend."""
+
+    dataset: str
+    """Its name."""
+    claims: int
+    """How many claims draw on it."""
+    releases: int
+    """How many different releases they hold."""
+    ceilings: tuple[CeilingResult, ...]
+    """Judged on all those releases together."""
+
+
+class PolicyResult(Part):
+    """The policy in force."""
+
+    path: str
+    """Its file."""
+    ceilings: tuple[CeilingResult, ...] = ()
+    """Judged on this claim. Empty from `validate`."""
+    budgets: tuple[BudgetResult, ...] = ()
+    """Those that this claim draws on. Empty from `validate`."""
+    severity: dict[str, Severity]
+    """The rules whose severity it changes."""
+
+
+class ArtifactResult(Part):
+    """A file that the claim is about."""
+
+    file: str
+    """Its path, as written."""
+    path: str
+    """The file that this leads to."""
+    sha256: str
+    """Its digest, as written."""
+    matches: bool
+    """Whether the file's bytes have that digest."""
+
+
 class ClaimResult(Part):
     """One claim, checked."""
 
@@ -221,8 +283,12 @@ class ClaimResult(Part):
     """Null without a `dp` section, and from `validate`."""
     evidence: tuple[EvidenceResult, ...] = ()
     """In the order listed. Empty from `validate`."""
+    artifacts: tuple[ArtifactResult, ...] = ()
+    """In the order listed. Empty from `validate`."""
+    policy: PolicyResult | None = None
+    """Null when none is in force, or the claim cannot be read."""
     findings: tuple[Finding, ...] = ()
-    """Errors first."""
+    """Errors first, then warnings, then notes."""
     not_checked: tuple[str, ...] = ()
     """Checks that could not be made, each with its reason."""
     inputs: tuple[InputFile, ...] = ()
@@ -238,13 +304,25 @@ class RunResult(Part):
     """The version of privclaim."""
     verdict: Verdict
     """The worst of the claims' verdicts."""
+    policy: str | None = None
+    """The path of the policy in force."""
+    strict: bool = False
+    """Whether warnings were made errors."""
     claims: tuple[ClaimResult, ...]
     """In the order named; within a folder, by path."""
 
+    @property
+    def has_our_fault(self) -> bool:
+        return any(finding.rule == "internal-error" for claim in self.claims for finding in claim.findings)
+
+    @property
+    def exit_status(self) -> int:
+        return OUR_FAULT if self.has_our_fault else EXIT_STATUS[self.verdict]
+
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
-    levels = {RULES[finding.rule].level for finding in findings}
-    return "invalid" if "invalid" in levels else "fail" if "error" in levels else "pass"
+    levels = {RULES[finding.rule].level for finding in findings if finding.severity == "error"}
+    return "invalid" if "invalid" in levels else "fail" if levels else "pass"
 
 
 def worst_verdict(results: Iterable[ClaimResult]) -> Verdict:

@@ -3,14 +3,26 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Severity = Literal["error", "warning", "note"]
+
 
 @dataclass(frozen=True)
 class Rule:
     id: str
-    level: Literal["invalid", "error", "warning"]
+    level: Literal["invalid", "error", "warning", "note"]
     summary: str
     why: str
     fix: str
+    shows_falsehood: bool = False
+
+    @property
+    def severity(self) -> Severity:
+        return "error" if self.level == "invalid" else self.level
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether no policy can lower or waive it."""
+        return self.level == "invalid" or self.shows_falsehood
 
 
 _RULES = (
@@ -64,6 +76,7 @@ _RULES = (
         "Every mechanism is known exactly, and an attack on the declared parameters does better than the guarantee "
         "allows. The finding gives that attack's rates.",
         "Claim the figure that the finding gives, or add noise.",
+        shows_falsehood=True,
     ),
     Rule(
         "guarantee-unproven",
@@ -79,6 +92,7 @@ _RULES = (
         "A guarantee is short by less than 0.5%.",
         "Privacy figures are upper bounds, so rounding to the nearest digit makes half of them false.",
         "Round up, to the figure that the finding gives.",
+        shows_falsehood=True,
     ),
     Rule(
         "regret-too-high",
@@ -131,6 +145,7 @@ _RULES = (
         "If it beats a guarantee's own curve, that guarantee is false. If it beats only the recomputed curve, the"
         " implementation does not match its description. The finding says which.",
         "Look for the fault in the noise, the clipping or the sampler, and then in the audit.",
+        shows_falsehood=True,
     ),
     Rule(
         "digest-mismatch",
@@ -146,6 +161,42 @@ _RULES = (
         "The rule is judged on the upper confidence limit of the true-positive rate, at a false-positive rate no "
         "lower than it names, so that a small or timid experiment cannot meet it.",
         "Run more trials, give the scores, or protect the system better.",
+    ),
+    Rule(
+        "ceiling-exceeded",
+        "error",
+        "The recomputed bound is above a ceiling of the policy.",
+        "A ceiling is judged on the upper bound, whatever the claim says. A claim with no bound meets none.",
+        "Add noise or release less, or ask the policy's owner for a waiver.",
+    ),
+    Rule(
+        "budget-exceeded",
+        "error",
+        "The claims that draw on one data set spend more than its budget.",
+        "Their releases compose, each once. The budget is not met when one of them cannot be read, has no bound, or "
+        "has another unit or adjacency.",
+        "Add noise to the new release, or ask the policy's owner for a larger budget.",
+    ),
+    Rule(
+        "not-allowed",
+        "error",
+        "The claim makes a choice that the policy does not allow.",
+        "A policy can limit the unit, the adjacency, the sampler, the basis, the data set, δ, the tail and regret.",
+        "Choose what the finding lists, or ask the policy's owner for a waiver.",
+    ),
+    Rule(
+        "required-missing",
+        "error",
+        "The claim lacks a field or evidence that the policy requires.",
+        "Evidence counts only if it could have found something: not when it is inconclusive, or tests no guarantee.",
+        "Add what the finding names.",
+    ),
+    Rule(
+        "privacy-weakened",
+        "error",
+        "The claim protects less than it did at the revision that it was compared with.",
+        "The curve is higher, the unit may be narrower, or a release, a guarantee or evidence is gone.",
+        "Undo the change. If it is intended, ask the policy's owner for a waiver.",
     ),
     Rule(
         "delta-too-large",
@@ -239,6 +290,27 @@ _RULES = (
         "`--cross-check always` was asked for, and dp-accounting cannot give a figure.",
         "The verdict then rests on one engine. The finding says why.",
         "Nothing in the claim needs to change.",
+    ),
+    Rule(
+        "waiver-expired",
+        "warning",
+        "A waiver that would cover a finding has expired.",
+        "A waiver holds to the end of the day that it names, in UTC. After that the finding counts again.",
+        "Put the finding right, or renew the waiver.",
+    ),
+    Rule(
+        "not-compared",
+        "warning",
+        "The earlier version of the claim cannot be read.",
+        "Nothing is known of whether the change weakens privacy.",
+        "Review the claim as if it were new.",
+    ),
+    Rule(
+        "claim-changed",
+        "note",
+        "Something differs from the revision that the claim was compared with.",
+        "Each changed key is listed, so that a reviewer sees it.",
+        "Check that the change is true of the system.",
     ),
 )
 

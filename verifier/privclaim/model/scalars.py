@@ -1,9 +1,11 @@
 """The kinds of value that a file can hold. Every scalar arrives as the text that was typed."""
 
+import datetime
 import difflib
 import re
 import reprlib
 from collections.abc import Collection
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, Any, get_args
@@ -18,6 +20,7 @@ _NUMBER = re.compile(_NUMBER_PATTERN)
 _EXPONENT = re.compile(r"[eE][+-]?0*([0-9]*)")
 _LONGEST_NUMBER = 200
 _ANY_NUMBER = "Write a finite number such as 1.5, 1e-5, 60_000 or 1/23."
+_ANY_DAY = "Write the year, the month and the day, as in 2031-03-31."
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 PLACEHOLDER = "FILL-IN"
 
@@ -178,7 +181,15 @@ def _parse_format(value: object) -> int:
     return 1
 
 
-def _as_list(value: object) -> object:
+def _parse_day(value: object) -> datetime.date:
+    text = _scalar(value, "a date", _ANY_DAY).strip()
+    with suppress(ValueError):
+        if re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+            return datetime.date.fromisoformat(text)
+    raise ProblemError(f"must be a date, not {quoted(text)}", _ANY_DAY)
+
+
+def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -187,7 +198,7 @@ _TEXT_SCHEMA = {"type": ["string", "number", "boolean"], "pattern": r"\S"}
 Text = Annotated[str, PlainValidator(_parse_text), WithJsonSchema(_TEXT_SCHEMA)]
 Texts = Annotated[
     tuple[Text, ...],
-    BeforeValidator(_as_list),
+    BeforeValidator(as_list),
     WithJsonSchema({"anyOf": [{"type": "array", "items": _TEXT_SCHEMA}, _TEXT_SCHEMA, {"type": "null"}]}),
 ]
 Flag = Annotated[
@@ -198,6 +209,11 @@ Flag = Annotated[
 Digest = Annotated[
     str, PlainValidator(_parse_digest), WithJsonSchema({"type": "string", "pattern": "^(sha256:)?[0-9a-fA-F]{64}$"})
 ]
+Day = Annotated[
+    datetime.date,
+    PlainValidator(_parse_day),
+    WithJsonSchema({"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"}),
+]
 Format = Annotated[int, PlainValidator(_parse_format), WithJsonSchema({"enum": [1, "1"]})]
 
 Number = Annotated[Fraction, *number()]
@@ -207,3 +223,4 @@ Count = Annotated[int, *number(at_least=1, whole=True)]
 Rate = Annotated[Fraction, *number(above=0, at_most=1)]
 Probability = Annotated[Fraction, *number(at_least=0, at_most=1, smallest=-300)]
 Delta = Annotated[Fraction, *number(at_least=0, below=1, smallest=-300)]
+Confidence = Annotated[Fraction, *number(at_least=Fraction(1, 2), at_most=1 - Fraction(1, 10**9))]

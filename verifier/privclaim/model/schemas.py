@@ -9,11 +9,13 @@ from pydantic_core import CoreSchema, core_schema
 
 from privclaim.model.claim import Claim
 from privclaim.model.evidence import Evidence
+from privclaim.model.policy import Policy
 from privclaim.model.result import RunResult
 
 MODELS: dict[str, tuple[type[BaseModel], JsonSchemaMode]] = {
     "claim": (Claim, "validation"),
     "evidence": (Evidence, "validation"),
+    "policy": (Policy, "validation"),
     "result": (RunResult, "serialization"),
 }
 

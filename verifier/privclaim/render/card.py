@@ -34,7 +34,16 @@ def render_card(outcome: Outcome, templates: Templates) -> str:
         basis=phrases.basis(dp) if dp else None,
         audits=[f"{each.attack['name']}: {each.status}. {evidence_phrases.meaning(each)}" for each in result.evidence],
         warnings=list(
-            dict.fromkeys(RULES[each.rule].summary for each in result.findings if each.rule != "cross-check-skipped")
+            dict.fromkeys(
+                RULES[each.rule].summary
+                for each in result.findings
+                if each.rule != "cross-check-skipped" and not each.waiver
+            )
+        ),
+        waivers=list(
+            dict.fromkeys(
+                f"{RULES[each.rule].summary} {phrases.waiver(each)}" for each in result.findings if each.waiver
+            )
         ),
     )
     return f"{BEGIN}\n{section.strip()}\n{END}\n"

@@ -6,4 +6,9 @@ from pydantic import BaseModel
 
 
 def render_json(result: BaseModel) -> str:
-    return json.dumps(result.model_dump(), indent=2, allow_nan=False) + "\n"
+    return json_text(result.model_dump())
+
+
+def json_text(value: object) -> str:
+    # The escape keeps a CI runner from taking a user's text for one of its commands.
+    return json.dumps(value, indent=2, allow_nan=False).replace("##", "#\\u0023") + "\n"

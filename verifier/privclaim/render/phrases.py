@@ -1,10 +1,21 @@
 """Wording that every output shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from privclaim.model.figures import exactly, percent_up, roughly, rounded_down, rounded_up
-from privclaim.model.guarantees import FORMS, scope_words
-from privclaim.model.result import CrossCheckResult, CurvePoint, DpResult, Finding, GuaranteeResult, PeerFigure
+from privclaim.model.figures import exactly, percent_up, plural, roughly, rounded_down, rounded_up
+from privclaim.model.guarantees import figure_of, scope_words, statement, symbol_of
+from privclaim.model.result import (
+    ArtifactResult,
+    CeilingResult,
+    CrossCheckResult,
+    CurvePoint,
+    DpResult,
+    Finding,
+    GuaranteeResult,
+    PeerFigure,
+    PolicyResult,
+    RunResult,
+)
 
 WHAT_A_PASS_MEANS = "A pass means that no check on what was declared failed. It does not show what the code did."
 HEADLINE_FPRS = (0.001, 0.01, 0.1)
@@ -16,13 +27,8 @@ def upper_bound(value: float | None) -> str:
 
 def recomputed(guarantee: GuaranteeResult) -> str:
     """The bounds, with enough digits to show on which side of the claim they fall."""
-    figure = next(key for key in FORMS if key in guarantee.claimed)
-    symbol, claimed, lower, upper = (
-        FORMS[figure].symbol,
-        float(guarantee.claimed[figure]),
-        guarantee.lower,
-        guarantee.upper,
-    )
+    symbol, claimed = symbol_of(guarantee.claimed), float(guarantee.claimed[figure_of(guarantee.claimed)])
+    lower, upper = guarantee.lower, guarantee.upper
     if upper is None:
         return (
             f"{symbol} is infinite"
@@ -86,3 +92,36 @@ def accountant_figure(figure: PeerFigure, dp: DpResult) -> str:
 
 def location(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}:{finding.column}" if finding.line else finding.path
+
+
+def waiver(finding: Finding) -> str | None:
+    return f"Waived until {finding.waiver.expires}: {finding.waiver.reason}" if finding.waiver else None
+
+
+def finding_text(finding: Finding) -> str:
+    """All of it, for a place that shows no source line."""
+    return f"{finding.message.removesuffix('.')}. {waiver(finding) or finding.remedy}"
+
+
+def policy_in_force(run: RunResult) -> str:
+    return (f"Policy: {run.policy}" if run.policy else "No policy is in force") + (
+        ", with --strict." if run.strict else "."
+    )
+
+
+def ceiling(result: CeilingResult) -> str:
+    bound = "no bound" if result.upper is None else f"{symbol_of(result.ceiling)} ≤ {rounded_up(result.upper)}"
+    return f"{statement(result.ceiling)}: {'met' if result.met else 'NOT met'}, with {bound}"
+
+
+def policy_facts(policy: PolicyResult) -> Iterator[tuple[str, str]]:
+    yield from (("Policy ceiling", ceiling(each)) for each in policy.ceilings)
+    for budget in policy.budgets:
+        spenders = f"{plural(budget.releases, 'release')} in {plural(budget.claims, 'claim')}"
+        yield from (
+            ("Shared budget", f"{budget.dataset}, {ceiling(each)} after {spenders}") for each in budget.ceilings
+        )
+
+
+def artifact(result: ArtifactResult) -> str:
+    return f"{result.file} {'has' if result.matches else 'does NOT have'} its recorded digest"

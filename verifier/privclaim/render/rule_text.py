@@ -3,11 +3,17 @@
 from privclaim.model.rules import RULES, Rule
 from privclaim.render.terminal import coloured, wrapped
 
-_EFFECT = {"invalid": "makes the claim invalid", "error": "fails the claim", "warning": "does not fail the claim"}
+_EFFECT = {
+    "invalid": "makes the claim invalid",
+    "error": "fails the claim",
+    "warning": "does not fail the claim",
+    "note": "only informs",
+}
 
 
 def render_rule(rule: Rule, width: int) -> str:
     lines = [f"{rule.id} ({coloured(rule.level)}: {_EFFECT[rule.level]})", "", *wrapped(rule.summary, width, "  "), ""]
+    lines[1:1] = ["No policy can lower or waive it."] * rule.is_fixed
     return "\n".join([*lines, *wrapped(rule.why, width, "  Why: "), *wrapped(rule.fix, width, "  Fix: ")]) + "\n"
 
 

@@ -1,5 +1,6 @@
 """Text for a terminal. Colour is added here, and click strips it when the output is not one."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ _COLOURS = {
     **dict.fromkeys(("unproven", "inconclusive", "warning"), "yellow"),
 }
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, lone surrogates, line breaks
+_RUNNER_COMMAND = re.compile(r"^(?:[^\S\n]|\x1b\[[0-9]+m)*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE)
 
 
 def plain(text: str) -> str:
@@ -21,6 +23,11 @@ def plain(text: str) -> str:
     return "".join(
         " " if each in "\t\r\n" else "\ufffd" if unicodedata.category(each) in _UNSAFE else each for each in text
     )
+
+
+def inert(text: str) -> str:
+    """CI runners obey a line that starts with `::`, and `##[` or `##vso[` anywhere."""
+    return _RUNNER_COMMAND.sub(lambda match: match[0] + " ", text)
 
 
 def display_width(text: str) -> int:
@@ -40,11 +47,9 @@ def dim(text: str) -> str:
 def wrapped(text: str, width: int, first: str, rest: str | None = None) -> list[str]:
     """`first` starts the first line, and the others are indented to match unless `rest` says otherwise."""
     rest = " " * len(first) if rest is None else rest
-    lines = textwrap.wrap(
+    return textwrap.wrap(
         plain(text), width, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
     )
-    # CI runners obey a line that starts with `::`.
-    return [line.replace("::", ": :", 1) if line.lstrip().startswith("::") else line for line in lines]
 
 
 def table(rows: Sequence[Sequence[str]], *, heading: bool = True) -> list[str]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import click
 
 from privclaim.model.figures import percent_up, plural, roughly, rounded_down
-from privclaim.model.guarantees import FORMS, statement
+from privclaim.model.guarantees import statement, symbol_of
 from privclaim.model.result import ClaimResult, DpResult, Finding, MechanismResult, RunResult
 from privclaim.render import evidence_phrases, phrases
-from privclaim.render.terminal import coloured, dim, display_width, plain, table, wrapped
+from privclaim.render.terminal import coloured, dim, display_width, inert, plain, table, wrapped
 
 _MOST_ROWS = 8
 _MOST_FINDINGS = 50
@@ -18,24 +18,35 @@ _SOURCE_WIDTH = 100
 
 def render_verification(run: RunResult, width: int) -> str:
     lines = [line for claim in run.claims for line in (*claim_lines(claim, width), "")]
-    if len(run.claims) > 1:
-        lines += [_tally(run.claims, "passed"), ""]
-    if any(claim.verdict == "pass" for claim in run.claims):
-        note = phrases.WHAT_A_PASS_MEANS
-        lines += map(dim, wrapped(note, width, ""))
-    return "\n".join(lines).rstrip("\n") + "\n"
+    return _with_footer(lines, run, width, "passed", phrases.WHAT_A_PASS_MEANS)
 
 
 def render_validation(run: RunResult, width: int) -> str:
+    note = "Nothing was recomputed, and no tables or artifacts were read: `privclaim verify` does that."
+    return _with_footer(_findings_only(run, width, "VALID"), run, width, "valid", note)
+
+
+def render_review(run: RunResult, width: int) -> str:
+    note = "A pass means that privacy was not weakened. Whether the guarantees hold is for `privclaim verify` to say."
+    return _with_footer(_findings_only(run, width, "PASS"), run, width, "passed", note)
+
+
+def _findings_only(run: RunResult, width: int, passed: str) -> list[str]:
     lines = []
     for claim in run.claims:
-        lines.append(f"{coloured('VALID' if claim.verdict == 'pass' else claim.verdict.upper())}  {plain(claim.path)}")
+        lines.append(f"{coloured(passed if claim.verdict == 'pass' else claim.verdict.upper())}  {plain(claim.path)}")
         lines += [*finding_lines(claim.findings, width), ""] if claim.findings else []
+    return lines
+
+
+def _with_footer(lines: list[str], run: RunResult, width: int, passed: str, what_a_pass_means: str) -> str:
     if len(run.claims) > 1:
-        lines.append(_tally(run.claims, "valid"))
+        lines.append(_tally(run.claims, passed))
+    if any(claim.verdict != "invalid" for claim in run.claims):
+        lines += map(dim, wrapped(phrases.policy_in_force(run), width, ""))
     if any(claim.verdict == "pass" for claim in run.claims):
-        lines.append(dim("Nothing was recomputed, and no scores were read: `privclaim verify` does that."))
-    return "\n".join(lines).rstrip("\n") + "\n"
+        lines += map(dim, wrapped(what_a_pass_means, width, ""))
+    return inert("\n".join(lines).rstrip("\n") + "\n")
 
 
 def _tally(claims: Sequence[ClaimResult], passed: str) -> str:
@@ -48,7 +59,12 @@ def claim_lines(claim: ClaimResult, width: int) -> Iterator[str]:
     yield f"{coloured(claim.verdict.upper())}  {click.style(plain(claim.path), bold=True)}"
     if claim.title:
         yield from wrapped(claim.title, width, "  ")
-    notes = [("Not checked", each) for each in claim.not_checked]
+    notes = [("Artifact", phrases.artifact(each)) for each in claim.artifacts if len(claim.artifacts) <= _MOST_ROWS]
+    if len(claim.artifacts) > _MOST_ROWS:
+        matching = sum(each.matches for each in claim.artifacts)
+        notes.append(("Artifacts", f"{matching:,} of {len(claim.artifacts):,} have their recorded digests"))
+    notes += phrases.policy_facts(claim.policy) if claim.policy else []
+    notes += [("Not checked", each) for each in claim.not_checked]
     if dp := claim.dp:
         about = (
             f"About {phrases.unit(dp)}, under {dp.adjacency} adjacency and {dp.trust_model} trust. {phrases.basis(dp)}"
@@ -112,7 +128,7 @@ def _dp_notes(dp: DpResult) -> Iterator[tuple[str, str]]:
     if dp.gdp:
         yield "Gaussian DP", phrases.tightest_mu(dp)
     for guarantee in dp.guarantees:
-        symbol = next(FORMS[key].symbol for key in FORMS if key in guarantee.claimed)
+        symbol = symbol_of(guarantee.claimed)
         if len(dp.releases) > 1 and guarantee.left is not None:
             yield "Budget left", f"{rounded_down(guarantee.left)} of {statement(guarantee.claimed)}"
         if guarantee.if_poisson is not None and guarantee.status == "holds":
@@ -138,15 +154,18 @@ def _derivations(mechanisms: Sequence[MechanismResult]) -> Iterator[str]:
 
 
 def finding_lines(findings: Sequence[Finding], width: int) -> Iterator[str]:
-    for finding in findings[:_MOST_FINDINGS]:
+    changes = [each for each in findings if each.rule == "claim-changed" and each.severity == "note"]
+    others = [each for each in findings if each.rule != "claim-changed" or each.severity != "note"]
+    for finding in others[:_MOST_FINDINGS]:
         yield ""
         yield f"  {coloured(finding.severity)}[{finding.rule}] {plain(phrases.location(finding))}"
         yield from wrapped(finding.message, width, "    ")
         if finding.source and finding.line and finding.column:
             yield from _excerpt(finding.source, finding.line, finding.column)
-        yield from wrapped(finding.remedy, width, "    Fix: ")
-    if len(findings) > _MOST_FINDINGS:
-        yield from ("", f"  ... and {len(findings) - _MOST_FINDINGS:,} more. `--format json` lists them all.")
+        yield from wrapped(phrases.waiver(finding) or f"Fix: {finding.remedy}", width, "    ", " " * 9)
+    yield from _labelled([("Changed", each.message) for each in changes[:_MOST_FINDINGS]], width, "  ")
+    if hidden := len(others[_MOST_FINDINGS:]) + len(changes[_MOST_FINDINGS:]):
+        yield from ("", f"  ... and {hidden:,} more. `--format json` lists them all.")
 
 
 def _excerpt(source: str, line: int, column: int) -> list[str]:

@@ -1,7 +1,8 @@
 """What a report is made of. Templates tell the blocks apart by `kind`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import ClassVar, Literal
 
 from privclaim.model.result import Finding
@@ -38,6 +39,11 @@ class Fact:
     label: str
     texts: Sequence[str]
     badge: Badge | None = None
+
+
+def grouped(labelled: Iterable[tuple[str, str]], badge: Badge | None = None) -> list[Fact]:
+    """One fact for each run of texts with the same label."""
+    return [Fact(label, [text for _, text in run], badge) for label, run in groupby(labelled, lambda each: each[0])]
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ def _sections(outcome: Outcome, figures: Sequence[Figure], provenance: Provenanc
             yield details.engines_section(result.dp)
         yield details.evidence_section(result)
         yield details.context_section(claim)
+        yield review.policy_section(result)
         yield review.checklist_section(result, claim)
         yield review.signature_section(result)
     yield review.provenance_section(result, provenance)
@@ -63,6 +64,7 @@ def report_files(
         sections=list(_sections(outcome, figures, provenance)),
         plots=plots,
         location=phrases.location,
+        waiver=phrases.waiver,
     )
     return {**files, name or "": page}
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from privclaim.model.claim import Claim
 from privclaim.model.result import ClaimResult, MechanismResult
+from privclaim.render import phrases
 from privclaim.render.report.blocks import (
     NOT_CHECKED,
+    RECOMPUTED,
     Badge,
     Block,
     Checklist,
@@ -18,6 +20,7 @@ from privclaim.render.report.blocks import (
     Section,
     Signature,
     Table,
+    grouped,
 )
 
 
@@ -25,6 +28,17 @@ from privclaim.render.report.blocks import (
 class Provenance:
     command: str
     versions: Mapping[str, str]
+
+
+def policy_section(result: ClaimResult) -> Section:
+    if (policy := result.policy) is None:
+        return Section("policy", "Policy", [Paragraph("No policy was in force, so no ceiling or budget was applied.")])
+    facts = [Fact("In force", [policy.path]), *grouped(phrases.policy_facts(policy), RECOMPUTED)]
+    facts += grouped(("Severity", f"{rule}: {severity}") for rule, severity in policy.severity.items())
+    facts += grouped(
+        dict.fromkeys(("Waiver", f"{each.rule}. {phrases.waiver(each)}") for each in result.findings if each.waiver)
+    )
+    return Section("policy", "Policy", [Facts(facts)])
 
 
 def checklist_section(result: ClaimResult, claim: Claim) -> Section:
@@ -61,10 +75,12 @@ def _tool_checks(result: ClaimResult, claim: Claim) -> Iterator[list[str | Badge
         yield check("No valid audit beats the claim (which proves nothing)", "audit-refutes", made=tested)
     if any(link.accept for link in claim.evidence):
         yield check("The attacks meet the author's acceptance rules", "acceptance-not-met")
-    if claim.evidence:
-        yield check(
-            "The evidence has its recorded digests", "digest-mismatch", made=all(link.sha256 for link in claim.evidence)
-        )
+    if claim.evidence or result.artifacts:
+        pinned = all(link.sha256 for link in claim.evidence)
+        files = " and the ".join(["artifacts"] * bool(result.artifacts) + ["evidence files"] * bool(claim.evidence))
+        yield check(f"The {files} have their recorded digests", "digest-mismatch", made=pinned)
+    unmet = "ceiling-exceeded", "budget-exceeded", "not-allowed", "required-missing"
+    yield check("The claim meets the policy", *unmet, made=result.policy is not None)
 
 
 def _kinds(mechanisms: tuple[MechanismResult, ...]) -> Iterator[str]:

@@ -37,9 +37,13 @@ def verdict_sentence(result: ClaimResult) -> str:
             if count := statuses.count(status):
                 return f"This claim fails: {plural(count, 'guarantee is', 'guarantees are')} {words}."
         return f"This claim fails, with {plural(sum(each.severity == 'error' for each in result.findings), 'error')}."
+    waived = sum(bool(each.waiver) for each in result.findings)
+    waivers = f" The policy waives {plural(waived, 'finding')}." * bool(waived)
     if result.dp is None:
-        return "No check failed, but this claim has no mathematical guarantee."
-    return "Every guarantee follows from what the author declared."
+        return f"No check failed, but this claim has no mathematical guarantee.{waivers}"
+    if unproven := sum(each.status != "holds" for each in result.dp.guarantees):
+        return f"{plural(unproven, 'guarantee is', 'guarantees are')} unproven, and the policy lets that pass."
+    return f"Every guarantee follows from what the author declared.{waivers}"
 
 
 def plain_words(outcome: Outcome) -> list[Fact]:

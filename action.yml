@@ -1,0 +1,70 @@
+name: privclaim
+description: Recompute privacy claims, and fail when one is false, breaks the policy or was weakened.
+
+inputs:
+  paths:
+    description: Claims, or folders to search for them, one on each line.
+    default: .
+  policy:
+    description: The policy file. If it is left out, privclaim.yaml is used when there is one.
+    default: ""
+  strict:
+    description: Whether warnings fail.
+    default: "false"
+  against:
+    description: A git revision, already fetched. The job fails if privacy was weakened since then.
+    default: ""
+  sarif:
+    description: A file to which the findings are also written, as SARIF.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.13"
+        update-environment: false
+    - name: Install privclaim
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      # Without -I, Python would import a `venv.py` that the pull request holds.
+      run: |
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/privclaim"
+        scripts=$(ls -d "$RUNNER_TEMP"/privclaim/{bin,Scripts} 2>/dev/null || true)
+        "$scripts/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+        echo "$scripts" >>"$GITHUB_PATH"
+    - name: Check the claims
+      shell: bash
+      # Inputs go through the environment, so that none is ever read as shell code.
+      env:
+        PATHS: ${{ inputs.paths }}
+        POLICY: ${{ inputs.policy }}
+        STRICT: ${{ inputs.strict }}
+        AGAINST: ${{ inputs.against }}
+        SARIF: ${{ inputs.sarif }}
+      run: |
+        arguments=()
+        if [ -n "$POLICY" ]; then arguments+=("--policy=$POLICY"); fi
+        case $STRICT in
+          true) arguments+=(--strict) ;;
+          false) ;;
+          *) echo "::error::strict must be true or false"; exit 2 ;;
+        esac
+        arguments+=(--)
+        while IFS= read -r path; do
+          if [ -n "$path" ]; then arguments+=("$path"); fi
+        done <<<"$PATHS"
+
+        worst=0
+        check() {
+          local status=0
+          privclaim "$@" "${arguments[@]}" || status=$?
+          if [ "$status" -gt "$worst" ]; then worst=$status; fi
+        }
+        check verify --format=github
+        if [ -n "$AGAINST" ]; then check compare --format=github "--against=$AGAINST"; fi
+        if [ -n "$SARIF" ]; then check verify --format=sarif "--output=$SARIF"; fi
+        exit "$worst"

@@ -1,0 +1,24 @@
+import pytest
+
+from helpers import git
+
+
+@pytest.fixture(autouse=True)
+def _no_runner(monkeypatch):
+    """The tests may themselves run in a CI job or a git hook, whose files they must leave alone."""
+    for name in "GITHUB_STEP_SUMMARY", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE":
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def repository(here):
+    git("init")
+    return here

@@ -1,0 +1,226 @@
+"""Drafts from other tools' records, conversions in Python, artifacts, and what `export` writes."""
+
+import hashlib
+import json
+import math
+from types import SimpleNamespace
+
+import dp_accounting
+import pytest
+import yaml
+from dp_accounting import dp_event as events
+
+import privclaim
+from helpers import at, checked, claim, found_in, gaussian, holding, laplace, pure, run, run_json, sgd, write
+
+GAUSSIAN = events.GaussianDpEvent(2.0)
+TRAINING = events.SelfComposedDpEvent(events.PoissonSampledDpEvent(0.02, events.GaussianDpEvent(1.5)), 100)
+
+
+def peer_epsilon(event, accountant=None):
+    return (
+        (accountant or dp_accounting.pld.PLDAccountant(value_discretization_interval=1e-3))
+        .compose(event)
+        .get_epsilon(1e-5)
+    )
+
+
+def converted(source, **more):
+    return privclaim.mechanisms_from(source, clip_norm=1, sensitivity=1, **more)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        TRAINING,
+        events.SelfComposedDpEvent(events.SelfComposedDpEvent(GAUSSIAN, 2), 3),
+        events.SelfComposedDpEvent(
+            events.ComposedDpEvent([TRAINING, events.LaplaceDpEvent(5.0), events.NoOpDpEvent()]), 2
+        ),
+        events.DiscreteLaplaceDpEvent(0.3, 2),
+        events.SelfComposedDpEvent(events.PoissonSampledDpEvent(0.1, events.LaplaceDpEvent(1.0)), 20),
+        events.SelfComposedDpEvent(events.TruncatedSubsampledGaussianDpEvent(1000, 0.1, 120, 2.0), 5),
+    ],
+)
+def test_an_event_keeps_its_epsilon_there_and_back(event):
+    expected = peer_epsilon(event)
+    assert checked(converted(event)).upper == pytest.approx(expected, rel=3e-3)
+    assert peer_epsilon(privclaim.to_dp_event(claim(converted(event)))) == pytest.approx(expected, rel=1e-6)
+
+
+def test_events_that_only_the_renyi_accountant_takes():
+    special = dp_accounting.NeighboringRelation.REPLACE_SPECIAL
+    tree = events.SingleEpochTreeAggregationDpEvent(3.0, [5, 8])
+    back = privclaim.to_dp_event(claim(converted(tree), adjacency="zero-out"))
+    rdp = dp_accounting.rdp.RdpAccountant
+    assert peer_epsilon(back, rdp()) == pytest.approx(peer_epsilon(tree, rdp(neighboring_relation=special)))
+    for event in (
+        events.ZCDpEvent(0.25),
+        *(events.RepeatAndSelectDpEvent(GAUSSIAN, 5.0, shape) for shape in (0, 1, math.inf)),
+    ):
+        assert privclaim.to_dp_event(claim(converted(event))) == event
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        claim(sgd(4, 1, 3), adjacency="replace"),
+        claim(sgd(3, 0.05, 10), records=2),
+        claim([pure(0.5, count=3), gaussian(4)], records=2),
+    ],
+)
+def test_an_event_carries_the_adjacency_and_the_bounds(content):
+    ours = privclaim.verify(content, "never").dp.guarantees[0].upper
+    assert peer_epsilon(
+        privclaim.to_dp_event(content), dp_accounting.pld.PLDAccountant(value_discretization_interval=1e-2)
+    ) == pytest.approx(ours, rel=1e-2)
+
+
+def test_what_has_no_equivalent_is_refused():
+    for content in (
+        claim(sgd(1, 0.1, 9), adjacency="replace"),
+        claim({"kind": "non-private"}),
+        claim(sgd(1, 0.1, 9, "shuffle")),
+        {},
+    ):
+        with pytest.raises(ValueError, match="claim"):
+            privclaim.to_dp_event(content)
+    for event in (
+        events.UnsupportedDpEvent(),
+        events.ZCDpEvent(1, 1),
+        events.SampledWithReplacementDpEvent(9, 3, GAUSSIAN),
+        events.GaussianDpEvent(math.nan),
+    ):
+        with pytest.raises(ValueError, match="DpEvent"):
+            converted(event)
+    with pytest.raises(TypeError):
+        converted("state.json")
+    assert converted(events.PoissonSampledDpEvent(0.1, events.GaussianDpEvent(0))) == [{"kind": "non-private"}]
+
+
+def test_an_accountant_does_not_say_how_batches_were_made():
+    history = [(1.5, 0.25, 4), (1.25, 0.25, 8)]
+    for source in SimpleNamespace(history=history), {"history": history}:
+        assert converted(source, sampling="shuffle") == [sgd(1.5, 0.25, 4, "shuffle"), sgd(1.25, 0.25, 8, "shuffle")]
+        assert privclaim.verify(claim(converted(source))).verdict == "invalid"
+
+
+def drafted(here, content, name="source.json"):
+    done = run("init", "claims/a.claim.yaml", "--from", write(here / name, content))
+    assert done.exit_code == 0, done.stderr
+    status, output = run_json("validate", "claims")
+    assert status == 2
+    assert all("FILL-IN" in each["source"] for each in output["claims"][0]["findings"])
+    return yaml.load((here / "claims" / "a.claim.yaml").read_text(encoding="utf-8"), yaml.BaseLoader)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_draft_from_an_event(here, named):
+    def plain(value):
+        return {key: plain(item) for key, item in value._asdict().items()} if hasattr(value, "_asdict") else value
+
+    saved = TRAINING.to_named_tuple()
+    (mechanism,) = drafted(here, json.dumps(plain(saved) if named else saved))["dp"]["releases"][0]["mechanisms"]
+    assert mechanism == sgd("1.5", "0.02", "100", clip_norm="FILL-IN")
+
+
+def test_a_draft_from_several_phases_refers_to_the_state(here):
+    dp = drafted(here, {"history": [[2, 0.1, 5], [1, 0.1, 5]], "mechanism": "gdp"})["dp"]
+    assert (dp["accountant"], dp["releases"][0]["mechanisms"][0]["history"]) == ("gdp-clt", "../source.json")
+
+
+@pytest.mark.parametrize(
+    ("variant", "parameters", "guarantees"),
+    [
+        ("Pure DP", {"epsilon": 2}, [at("0", "2")]),
+        ("Pure DP", {"epsilon": 2, "delta": 1e-7}, [at("1e-07", "2")]),
+        ("Approximate DP", {"epsilon": 2}, [at("FILL-IN", "2")]),
+        ("Approximate DP", {"epsilon": 2, "delta": "1/n"}, [at("FILL-IN", "2")]),
+        ("Zero-concentrated DP", {"epsilon": 2, "delta": 0.1, "rho": 3}, [at("0.1", "2"), {"rho": "3"}]),
+        (None, None, [at("FILL-IN", "FILL-IN")]),
+    ],
+)
+def test_a_draft_from_the_registry_invents_no_number(here, variant, parameters, guarantees):
+    loss = {"privacy_unit": "User-day-level", "privacy_unit_details": "a\nformat: 2", "privacy_parameters": parameters}
+    record = {
+        "basic": {"name": 'null: "#', "description": "null"},
+        "dp_variant": {"variant_name": variant},
+        "privacy_loss": loss,
+    }
+    draft = drafted(here, {"deployment": record})
+    assert (draft["title"], draft["dp"]["guarantees"]) == ('null: "#', guarantees)
+    assert draft["dp"]["unit"] == {"name": "user", "period": "day"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"class_name": "system", "module_name": "os"},
+        {"class_name": "GaussianDpEvent"},
+        {"history": []},
+        {"a": 1},
+        b"\x80\x04K.",
+    ],
+)
+def test_an_unknown_source_drafts_nothing(here, content):
+    done = run("init", "--from", write(here / "source", content))
+    assert (done.exit_code, "source:1" in done.stderr or "source:2" in done.stderr) == (2, True)
+    assert not (here / "privacy.claim.yaml").exists()
+
+
+def bound(here, mechanism=None):
+    weights = bytes(range(256)) * 9000
+    write(here / "model.bin", weights)
+    artifacts = [{"file": "model.bin", "sha256": hashlib.sha256(weights).hexdigest()}]
+    write(
+        here / "a.claim.json",
+        claim(mechanism or gaussian(1), top={"subject": {"name": "Model", "artifacts": artifacts}}),
+    )
+    return artifacts[0]["sha256"]
+
+
+def test_a_statement_is_about_files_that_have_their_digests(here):
+    digest = bound(here)
+    statement = json.loads(run("export", "a.claim.json", "--format", "in-toto").stdout)
+    assert statement["_type"] == "https://in-toto.io/Statement/v1"
+    assert statement["subject"] == [{"name": "model.bin", "digest": {"sha256": digest}}]
+    assert statement["predicate"] == run_json("verify", "a.claim.json")[1]
+    assert run("export", "a.claim.json", "--format", "in-toto", "--output", "model.bin").exit_code == 2
+
+    write(here / "model.bin", "other weights")
+    assert found_in(run_json("verify", "a.claim.json")[1]) == ["digest-mismatch"]
+    write(here / "privclaim.yaml", {"format": 1, "severity": {"digest-mismatch": "note"}})
+    done = run("export", "a.claim.json", "--format", "in-toto")
+    assert (done.exit_code, done.stdout) == (1, "")
+    (here / "model.bin").unlink()
+    assert found_in(run_json("verify", "a.claim.json")[1]) == ["missing-file"]
+    assert "artifacts" in run_json("validate", "a.claim.json")[1]["claims"][0]["not_checked"][0]
+
+
+def test_a_failing_claim_is_not_exported(here):
+    bound(here, gaussian(0.1))
+    for form in "in-toto", "opendp-registry":
+        done = run("export", "a.claim.json", "--format", form)
+        assert (done.exit_code, done.stdout) == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("guarantees", "variant", "parameters"),
+    [
+        ([at(0, 4, unit="pair", group_size=2), at(0, 1)], "Pure DP", {"epsilon": 1}),
+        ([at(1e-6, 1)], "Approximate DP", {"epsilon": 1, "delta": 1e-6}),
+        ([{"rho": 0.5}], "Zero-concentrated DP", {"rho": 0.5}),
+        ([{"fpr": 0.01, "tpr": 0.5}], "Custom", None),
+    ],
+)
+def test_a_registry_record(here, guarantees, variant, parameters):
+    release = {"id": "v1", "mechanisms": [holding("sequence", laplace(1))]}
+    write(here / "a.claim.json", claim(guarantees=guarantees, releases=[release]))
+    assert "date" in run("export", "a.claim.json", "--format", "opendp-registry").stderr
+    write(here / "a.claim.json", claim(guarantees=guarantees, releases=[release | {"date": "2031-03"}]))
+    record = yaml.safe_load(run("export", "a.claim.json", "--format", "opendp-registry").stdout)["deployment"]
+    assert (record["dp_variant"]["variant_name"], record["privacy_loss"].get("privacy_parameters")) == (
+        variant,
+        parameters,
+    )
+    assert record["basic"]["publication_date"] == "2031-03-01"

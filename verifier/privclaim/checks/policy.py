@@ -1,0 +1,135 @@
+"""What a policy asks of a claim's declarations."""
+
+from collections.abc import Iterator, Sequence
+
+from privclaim.load.claims import LoadedClaim
+from privclaim.model.dp import DifferentialPrivacy
+from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.figures import exactly, percent_up
+from privclaim.model.guarantees import EpsilonGuarantee, MuGuarantee
+from privclaim.model.mechanisms import BlackBox, DpSgd
+from privclaim.model.policy import Policy
+from privclaim.model.result import DpResult, Finding
+from privclaim.model.scalars import PLACEHOLDER, Place, listed, quoted
+
+_OR_WAIVER = "or ask the policy's owner for a waiver."
+_SHORTHANDS = {"evidence": "file", "unit": "name"}
+
+
+def check_declarations(loaded: LoadedClaim, policy: Policy) -> Iterator[Finding]:
+    """These need no numerics, so `validate` finds them too."""
+    document = loaded.document
+    for field in policy.required.fields:
+        for place in _lacking(document.root.value, field.split("."), ()):
+            yield document.finding("required-missing", f"the policy requires {quoted(field)}", "Add it.", place)
+    for kind in policy.required.evidence:
+        if all(each.evidence.kind != kind for each in loaded.evidence):
+            message, remedy = f"the policy requires `{kind}` evidence", "List such a file under `evidence`."
+            yield document.finding("required-missing", message, remedy, ("evidence",))
+    if dp := loaded.claim.dp:
+        yield from _choices(loaded, dp, policy)
+        yield from _figures(loaded, dp, policy)
+        yield from _datasets(loaded, dp, policy)
+    elif policy.ceilings or policy.required.basis:
+        message = "the policy requires a recomputed bound, and the claim has no `dp` section"
+        yield document.finding("required-missing", message, f"Add one, {_OR_WAIVER}")
+
+
+def check_results(
+    loaded: LoadedClaim, dp: DpResult | None, evidence: Sequence[EvidenceResult], policy: Policy
+) -> Iterator[Finding]:
+    for kind in policy.required.evidence:
+        files = [(each, result) for each, result in zip(loaded.evidence, evidence, strict=True) if result.kind == kind]
+        if files and not any(result.counts(has_dp=dp is not None) for _, result in files):
+            first, result = files[0]
+            message = f"the policy requires `{kind}` evidence, and {result.path} is {result.status}"
+            remedy = f"It does not count, since {'; '.join(result.reasons)}."
+            yield loaded.document.finding("required-missing", message, remedy, first.place)
+    for index, guarantee in enumerate(dp.guarantees if dp else ()):
+        if "mu" in guarantee.claimed and policy.max_regret is not None and (guarantee.regret or 0) > policy.max_regret:
+            message = (
+                f"this μ has a regret of {percent_up(guarantee.regret or 0)}, "
+                f"and the policy allows {percent_up(policy.max_regret)}"
+            )
+            remedy = "Claim a μ nearer the recomputed one, or claim ε and attack rates instead."
+            yield loaded.document.finding("not-allowed", message, remedy, ("dp", "guarantees", index, "mu"))
+
+
+def policy_not_checked(loaded: LoadedClaim, policy: Policy) -> Iterator[str]:
+    dp = loaded.claim.dp
+    if dp is None:
+        keys = [
+            key
+            for key in ("max_delta", "max_tail", "max_regret", "allowed", "budgets")
+            if key in policy.model_fields_set
+        ]
+        if keys:
+            yield f"the policy's {listed(keys, 'and')}: the claim has no `dp` section"
+    elif policy.max_regret is not None and not any(isinstance(each, MuGuarantee) for each in dp.guarantees):
+        yield "the policy's `max_regret`: the claim states no μ"
+
+
+def _lacking(value: object, keys: list[str], place: Place) -> Iterator[Place]:
+    """Where the path of keys leads to no value."""
+    if value in (None, [], {}) or (isinstance(value, str) and value.strip() in ("", PLACEHOLDER)):
+        yield place
+    elif keys and isinstance(value, list):
+        for index, entry in enumerate(value):
+            # An included claim answers for its own releases.
+            if not (place == ("dp", "releases") and "claim" in entry):
+                yield from _lacking(entry, keys, (*place, index))
+    elif keys:
+        holder = next((step for step in reversed(place) if isinstance(step, str)), "")
+        mapping = value if isinstance(value, dict) else {_SHORTHANDS.get(holder): value}
+        yield from _lacking(mapping.get(keys[0]), keys[1:], (*place, keys[0]))
+
+
+def _choices(loaded: LoadedClaim, dp: DifferentialPrivacy, policy: Policy) -> Iterator[Finding]:
+    def refusal(what: str, choice: object, choices: Sequence[object]) -> tuple[str, str, str]:
+        remedy = f"Use {listed([str(each) for each in choices])}, {_OR_WAIVER}"
+        return "not-allowed", f"the policy does not allow the {what} {quoted(str(choice))}", remedy
+
+    allowed = policy.allowed
+    if allowed.units and not any(map(dp.unit.is_same, allowed.units)):
+        yield loaded.document.finding(*refusal("unit", dp.unit, allowed.units), ("dp", "unit"))
+    if allowed.adjacencies and dp.adjacency not in allowed.adjacencies:
+        yield loaded.document.finding(*refusal("adjacency", dp.adjacency, allowed.adjacencies), ("dp", "adjacency"))
+    for placed, document in loaded.mechanisms():
+        mechanism = placed.mechanism
+        if allowed.samplers and isinstance(mechanism, DpSgd) and mechanism.sampling not in allowed.samplers:
+            yield document.finding(
+                *refusal("sampler", mechanism.sampling, allowed.samplers), (*placed.place, "sampling")
+            )
+        if policy.required.basis and isinstance(mechanism, BlackBox):
+            message = f"`{mechanism.kind}` is taken on trust, and the policy requires a recomputed basis"
+            remedy = f"Describe the noise itself, {_OR_WAIVER}"
+            yield document.finding("not-allowed", message, remedy, (*placed.place, "kind"))
+
+
+def _figures(loaded: LoadedClaim, dp: DifferentialPrivacy, policy: Policy) -> Iterator[Finding]:
+    for index, guarantee in enumerate(dp.guarantees):
+        if isinstance(guarantee, EpsilonGuarantee):
+            key, value, most = "delta", guarantee.delta, policy.max_delta
+        elif isinstance(guarantee, MuGuarantee):
+            key, value, most = "tail", guarantee.least_rate, policy.max_tail
+        else:
+            continue
+        if most is not None and value > most:
+            message = f"`{key}` is {exactly(value)}, and the policy allows at most {exactly(most)}"
+            remedy = f"State the guarantee at `{key}: {exactly(most)}`."
+            yield loaded.document.finding("not-allowed", message, remedy, ("dp", "guarantees", index, key))
+
+
+def _datasets(loaded: LoadedClaim, dp: DifferentialPrivacy, policy: Policy) -> Iterator[Finding]:
+    """Were a name optional or free, leaving it out or misspelling it would escape the budget."""
+    known = [budget.dataset for budget in policy.budgets]
+    if not known:
+        return
+    remedy = f"Write `dataset` as {listed(known[:20])}, or have the data set added to the policy's `budgets`."
+    if not dp.dataset:
+        message = "the policy has budgets, and the claim does not say which data set it draws on"
+        yield loaded.document.finding("required-missing", message, remedy, ("dp",))
+    for index, name in enumerate(dp.dataset):
+        if name.casefold() not in map(str.casefold, known):
+            message = f"the policy does not know the data set {quoted(name)}"
+            yield loaded.document.finding("not-allowed", message, remedy, ("dp", "dataset", index))

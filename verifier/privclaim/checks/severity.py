@@ -1,0 +1,43 @@
+"""How much each finding counts, once the policy, its waivers and `--strict` have had their say."""
+
+import datetime
+from collections.abc import Iterable
+from typing import get_args
+
+from privclaim.load.files import identity
+from privclaim.load.policy import LoadedPolicy
+from privclaim.load.source import beside
+from privclaim.model.result import Finding, WaiverResult
+from privclaim.model.rules import Severity
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
+
+
+def weighed(findings: Iterable[Finding], claim: str, policy: LoadedPolicy | None, strict: bool) -> tuple[Finding, ...]:
+    """The most severe first. A policy cannot name a rule that is fixed, so those come through as they are."""
+    findings = list(dict.fromkeys(findings))
+    severities = policy.policy.severity if policy else {}
+    waivers: dict[str, WaiverResult] = {}
+    if policy:
+        found, expired = {finding.rule for finding in findings}, {}
+        for index, waiver in enumerate(policy.policy.waivers):
+            if waiver.rule not in found or (
+                waiver.claim and identity(beside(policy.path, waiver.claim)) != identity(claim)
+            ):
+                continue
+            if waiver.expires >= today():
+                waivers[waiver.rule] = WaiverResult(reason=waiver.reason, expires=str(waiver.expires))
+            else:
+                message = f"the waiver of `{waiver.rule}` expired on {waiver.expires}. Its reason was: {waiver.reason}"
+                remedy, place = "Put the finding right, or renew the waiver.", ("waivers", index, "expires")
+                expired[waiver.rule] = policy.document.finding("waiver-expired", message, remedy, place)
+        findings += [finding for rule, finding in expired.items() if rule not in waivers]
+
+    def weigh(finding: Finding) -> Finding:
+        severity = "note" if finding.rule in waivers else severities.get(finding.rule, finding.severity)
+        severity = "error" if strict and severity == "warning" else severity
+        return finding.model_copy(update={"severity": severity, "waiver": waivers.get(finding.rule)})
+
+    return tuple(sorted(map(weigh, findings), key=lambda finding: get_args(Severity).index(finding.severity)))

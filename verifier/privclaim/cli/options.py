@@ -1,0 +1,60 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from privclaim.model.result import CrossCheck
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _format_option(*choices: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format", "form", type=click.Choice(choices), default="text", show_default=True, help="The output format."
+    )
+
+
+paths = click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+text_or_json: Callable[[Any], Any] = _format_option("text", "json")
+any_format: Callable[[Any], Any] = _format_option("text", "json", "sarif", "junit", "github")
+output = click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write to this file, not to standard output.",
+)
+cross_check = click.option(
+    "--cross-check",
+    type=click.Choice(get_args(CrossCheck)),
+    default="auto",
+    show_default=True,
+    help="Recompute ε with dp-accounting too: when the problem is small enough, even when it is large, or never.",
+)
+templates = click.option(
+    "--templates",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder whose files replace our templates of the same name.",
+)
+allow_path = click.option(
+    "--allow-path",
+    "allowed",
+    multiple=True,
+    type=click.Path(exists=True),
+    help="A folder or file outside the project that claims may read. Repeat it for more.",
+)
+
+
+def gate(command: Command) -> Command:
+    """The options that `settings_of` takes, but for the cross-check."""
+    options = (
+        allow_path,
+        click.option("--strict", is_flag=True, help="Make warnings fail."),
+        click.option(
+            "--policy", metavar="FILE", help="The policy.  [default: privclaim.yaml, if it is in the working folder]"
+        ),
+    )
+    return reduce(lambda decorated, option: option(decorated), options, command)

@@ -1,0 +1,73 @@
+"""Claims against their versions at a git revision."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from privclaim.checks.weakening import WEAKENED_REMEDY, review_change
+from privclaim.load.claims import LoadedClaim, load_claim, load_document
+from privclaim.load.files import absolute
+from privclaim.load.revision import Revision
+from privclaim.load.source import Source, UnreadableError, read_named
+from privclaim.load.yaml_reader import read_yaml
+from privclaim.model.outcome import Outcome
+from privclaim.pipeline import Settings, judged, unreadable
+
+
+@dataclass(frozen=True)
+class History:
+    revision: Revision
+    name: str
+    """The revision, as the user named it."""
+    settings: Settings
+
+    def review(self, path: str) -> Outcome:
+        try:
+            new = load_claim(path, self.settings.reach)
+        except UnreadableError as error:
+            return unreadable(path, *error.findings)
+        earlier = path if self.revision.has(path) else self._moved.get(new.claim.id)
+        document = new.document
+        try:
+            if earlier is None:
+                findings = [
+                    document.finding("claim-changed", f"the claim is new since {self.name}", "Review all of it.")
+                ]
+            else:
+                findings = list(review_change(self._load(earlier), new))
+        except UnreadableError as error:
+            message = f"the claim cannot be read as it was at {self.name}: {error}"
+            findings = [document.finding("not-compared", message, "Review it as if it were new.")]
+        if earlier not in (None, path):
+            findings.append(document.finding("claim-changed", f"the claim was {earlier}", "Update what refers to it."))
+        details = {"id": new.claim.id, "title": new.claim.title, "inputs": new.inputs}
+        return Outcome(judged(path, self.settings, findings).model_copy(update=details), new.claim)
+
+    def removed(self, path: str, present: set[str | None]) -> list[Outcome]:
+        """The claims at or under the path that are gone, unless one of the ids that are present is theirs."""
+        moved = {self._moved.get(name or "") for name in present}
+        message = f"the claim was removed since {self.name}, and what was released stays released"
+        return [
+            Outcome(
+                judged(gone, self.settings, [Source(gone).finding("privacy-weakened", message, WEAKENED_REMEDY)]), None
+            )
+            for gone in self._gone
+            if gone not in moved and absolute(gone).is_relative_to(absolute(path))
+        ]
+
+    @cached_property
+    def _gone(self) -> list[str]:
+        return [path for path in self.revision.claims if not os.path.isfile(path)]  # noqa: PTH113
+
+    @cached_property
+    def _moved(self) -> dict[str, str]:
+        """By id, so that renaming a file does not make its claim new."""
+        paths = {}
+        for path in self._gone:
+            with suppress(UnreadableError):
+                paths[self._load(path).claim.id] = path
+        return paths
+
+    def _load(self, path: str) -> LoadedClaim:
+        return load_document(read_yaml(read_named(path, self.revision)), with_evidence=False)

@@ -1,0 +1,18 @@
+"""A result as an in-toto statement about the claim's artifacts. Signing it is left to other tools."""
+
+from privclaim.model.result import RunResult
+from privclaim.render.json_output import json_text
+
+PREDICATE_TYPE = "urn:privclaim:result:1"
+
+
+def render_statement(run: RunResult) -> str:
+    (claim,) = run.claims
+    return json_text(
+        {
+            "_type": "https://in-toto.io/Statement/v1",
+            "subject": [{"name": each.file, "digest": {"sha256": each.sha256}} for each in claim.artifacts],
+            "predicateType": PREDICATE_TYPE,
+            "predicate": run.model_dump(),
+        }
+    )

@@ -1,0 +1,130 @@
+"""A claim as a record for the OpenDP deployments registry."""
+
+import datetime
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from privclaim.model.claim import Claim
+from privclaim.model.guarantees import statement
+from privclaim.model.result import ClaimResult, DpResult, MechanismResult
+from privclaim.render import phrases
+from privclaim.render.markup import in_markdown
+
+NOT_STATED = "Not stated"
+_HEADER = """\
+# Written by privclaim from a claim that passes. A claim does not record the region or the record's authors, and the
+# product type and the deployment model are inferred from it: check all four before you submit this.
+"""
+_MODELS = {"central": "Central", "local": "Local"}
+
+
+class NoRecordError(Exception):
+    """The claim lacks something that the registry requires. The message says what."""
+
+
+def render_record(claim: Claim, result: ClaimResult) -> str:
+    if (dp := result.dp) is None:
+        raise NoRecordError("the registry lists differential privacy only, and the claim has no `dp` section.")
+    variant, parameters = _headline(dp)
+    mechanisms = [each for release in dp.releases for each in _flat(release.mechanisms)]
+    trains = any(each.kind in ("dp-sgd", "dp-ftrl") for each in mechanisms)
+    many = len(dp.releases) > 1 or any(each.count > 1 or each.each_period for each in dp.releases)
+    waivers = [f"{each.rule}. {phrases.waiver(each)}" for each in result.findings if each.waiver]
+    deployment = {
+        "basic": {
+            "name": _text(claim.title),
+            "data_curators": [_text(each) for each in claim.owners] or [NOT_STATED],
+            "description": _text(claim.allowed_output),
+            "intended_use": _text(claim.workload or NOT_STATED),
+            "data_product_type": "Machine learning model" if trains else "Summary statistics",
+            "data_product_region": NOT_STATED,
+            "publication_date": _first_date(dp),
+        },
+        "dp_variant": {
+            "variant_name": variant,
+            "data_domain": _text(claim.asset),
+            "unprotected_quantities": _items(claim.unprotected),
+        },
+        "privacy_loss": {
+            "privacy_unit": _text("-".join(filter(None, [dp.unit.capitalize(), dp.period, "level"]))),
+            "privacy_unit_details": _text(
+                f"Neighbouring data sets differ in {phrases.unit(dp)}, under {dp.adjacency} adjacency."
+            ),
+            "privacy_parameters": parameters,
+            "privacy_parameters_details": _items(
+                [f"{statement(each.claimed)} ({each.status}: {phrases.recomputed(each)})" for each in dp.guarantees]
+            ),
+        },
+        "deployment_model": {
+            "model_name": _MODELS.get(dp.trust_model, "Federated"),
+            "release_type": "Many releases" if many else "One release",
+        },
+        "accounting": {"composition": f"All releases compose. {phrases.basis(dp)}"},
+        "implementation": {
+            "preprocessing_and_hyperparameter_tuning": claim.tuning and _text(claim.tuning),
+            "mechanisms": _items(list(dict.fromkeys(map(_described, mechanisms)))),
+        },
+        "administrative": {
+            "sources": _items(claim.sources),
+            "notes": _items([*claim.assumptions, *filter(None, [claim.evidence_level]), *waivers]),
+            "registry_authors": [NOT_STATED],
+        },
+    }
+    record = {
+        "url_slug": re.sub(r"[^a-z0-9]+", "-", claim.id.lower()).strip("-") or "claim",
+        "status": "Draft",
+        "tier": 2,
+        "deployment": {name: {key: value for key, value in part.items() if value} for name, part in deployment.items()},
+    }
+    return _HEADER + yaml.safe_dump(record, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _text(text: str) -> Any:
+    """The registry shows every string as Markdown."""
+    return str.__str__(in_markdown(text))
+
+
+def _items(texts: Sequence[str]) -> str:
+    return _text(texts[0]) if len(texts) == 1 else "\n".join(f"- {_text(each)}" for each in texts)
+
+
+def _headline(dp: DpResult) -> tuple[str, dict[str, int | float | str]]:
+    """The first guarantee that holds for the claim's own unit, in a form that the registry has fields for."""
+    for claimed in (each.claimed for each in dp.guarantees if each.status == "holds"):
+        if "unit" in claimed or "periods" in claimed:
+            continue
+        if "rho" in claimed:
+            return "Zero-concentrated DP", {"rho": claimed["rho"]}
+        if "epsilon" in claimed and claimed["delta"]:
+            return "Approximate DP", {"epsilon": claimed["epsilon"], "delta": claimed["delta"]}
+        if "epsilon" in claimed:
+            return "Pure DP", {"epsilon": claimed["epsilon"]}
+    return "Custom", {}
+
+
+def _first_date(dp: DpResult) -> str:
+    days = []
+    for release in dp.releases:
+        # The registry writes an unknown day or month as 01.
+        if parts := re.fullmatch(r"([0-9]{4})(?:-([0-9]{2}))?(?:-([0-9]{2}))?", release.date or ""):
+            try:
+                days.append(datetime.date(*(int(part or 1) for part in parts.groups())))
+            except ValueError as error:
+                raise NoRecordError(f"there is no such day as {release.date}.") from error
+    if not days:
+        raise NoRecordError("the registry requires a date. Give a release a `date`, such as 2031-03-31 or 2031.")
+    return str(min(days))
+
+
+def _flat(mechanisms: Sequence[MechanismResult]) -> Iterator[MechanismResult]:
+    for mechanism in mechanisms:
+        yield mechanism
+        yield from _flat(mechanism.mechanisms)
+
+
+def _described(mechanism: MechanismResult) -> str:
+    parameters = [f"{key} {value}" for key, value in mechanism.parameters.items()]
+    return ", ".join([mechanism.kind, *parameters, *[f"{mechanism.count:,} times"] * (mechanism.count > 1)])
