@@ -13,10 +13,9 @@ import numpy as np
 from scipy.stats import binom
 
 from privclaim.auditing import hypotheses
-from privclaim.auditing.audit import error_divisor
 from privclaim.auditing.experiment import Experiment
 from privclaim.auditing.ranking import Ranking
-from privclaim.model.evidence import Counts, Guesses
+from privclaim.model.evidence.membership import Counts, Guesses
 
 ERROR = 0.05
 
@@ -110,7 +109,7 @@ def rejection_rate(designs, mechanism, runs, seed=0):
     curves = [curve.for_a_swap() for curve in curves] if hasattr(designs[0], "paired") else curves
     for _ in range(runs):
         audits = [design(random, mechanism).audit for design in designs]
-        error = ERROR / error_divisor((audit, 1) for audit in audits)
+        error = ERROR / max(1, sum(audit.tests(1) for audit in audits))
         rejections += any(audit.rejects(curve, error) for audit in audits for curve in curves)
     return rejections / runs
 

@@ -34,4 +34,4 @@ dp:
 assumptions:
   - The run kept Opacus's Poisson sampler. The accountant state does not record that.
 utility:
-  - {metric: Accuracy, value: 92.5%}
+  - {metric: Accuracy, value: 92.5%, configuration: {noise_multiplier: 1.5, steps: 345}}

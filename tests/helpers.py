@@ -55,6 +55,10 @@ def claim(mechanisms=(), guarantees=None, *, records=1, top=None, **dp):
     return {**head, "adversary": {"access": "Everything"}, "dp": section | dp, **(top or {})}
 
 
+def without_dp(**sections):
+    return {key: value for key, value in claim().items() if key != "dp"} | sections
+
+
 def verified(*args, cross_check="never", **kwargs):
     result = privclaim.verify(claim(*args, **kwargs), cross_check)
     assert result.verdict != "invalid", result.findings

@@ -28,6 +28,7 @@ def marked_up(folder, text=MARKUP):
     top = dict.fromkeys([*texts.split(), "reversal_condition", "evidence_level", "sources"], text)
     top |= {"adversary": dict.fromkeys(("access", "knowledge", "budget"), text), "evidence": ["<b>*e*.json"]}
     top |= {"subject": {"name": text, "version": text}, "utility": figure, "cost": figure, "baselines": figure}
+    top |= _beyond_dp(folder, text, attack, top)
     first = {"id": text, "date": text, "mechanisms": [holding("sequence", gaussian(9, name=text), name=text)]}
     releases = [first, {"id": "w" * 300, "mechanisms": [laplace(9)]}]
     guarantees = [at(1e-5, 9), at(1e-5, 9, unit=text, group_size=2)]
@@ -35,8 +36,35 @@ def marked_up(folder, text=MARKUP):
     return write(folder / "<i>[x].claim.json", content)
 
 
+def _beyond_dp(folder, text, attack, top):
+    joint = {"adversary_model": "malicious", "parties": [text, "b"], "computing_parties": text, "allowed_output": text}
+    image, versions = {"name": text, "measurement": {text: "ab" * 32}}, {text: 1}
+    report = {"date": "2020-01-01", "signature": "accepted", "debug": False, "security_version": versions}
+    counts = {"trials": 100, "successes": 1}
+    table = f'"{text}",n\na,1\n'
+    files = {
+        "attestation": {"checked_by": text, "result": report | {"measurement": image["measurement"]}},
+        "reconstruction": {"attack": attack, "design": "one-run", "unit": text, "threshold": "tuning-split"}
+        | {"recovery": {"metric": text, "criterion": text}, "result": counts, "baseline": {"probability": 0.1}},
+        "synthetic-data": {
+            "tables": dict.fromkeys(("train", "holdout", "synthetic"), write(folder / "t.csv", table).name)
+        },
+    }
+    for kind, keys in files.items():
+        write(folder / f"{kind}.json", {"format": 1, "kind": kind} | keys)
+    enclave = {"platform": text, "trusted_components": text, "image": image, "excluded_attacks": []}
+    enclave |= {"attestation_policy": {"max_age_days": 1, "min_security_version": versions}, "used_until": "2020-01-01"}
+    return {
+        "he": joint | {"scheme": "other", "security_bits": 128, "key_holders": "b", "collusion_threshold": 1},
+        "tee": enclave,
+        "stress_tests": [{"condition": "collusion", "outcome": "leak-found", "detail": text}],
+        "evidence": [*top["evidence"], *(f"{kind}.json" for kind in files)],
+    }
+
+
 def all_of(folder):
     shipped = "cifar10", "failing/digits-noise-bug", "census-dhc", "illustrative-attack", "failing/mu-with-regret"
+    shipped += "federated", "failing/enclave-in-debug", "failing/synthetic-copies", "failing/queries-beyond-budget"
     return [
         *(ROOT / "claims" / f"{name}.claim.yaml" for name in shipped),
         ledger(folder),

@@ -10,7 +10,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 import privclaim
-from helpers import ROOT, at, claim, gaussian, holding, laplace, pure, releases_of, run, sgd, write
+from helpers import ROOT, at, claim, errors, gaussian, holding, laplace, pure, releases_of, run, sgd, write
 from privclaim import progress
 from privclaim.cli import checking, output
 from privclaim.cli.helping import STARTERS
@@ -34,18 +34,23 @@ def test_the_shipped_claims_pass(path):
     assert privclaim.verify(path, "never").verdict == "pass"
 
 
-@pytest.mark.parametrize(
-    ("name", "rule"),
-    [
-        ("shuffled-as-poisson", "guarantee-unproven"),
-        ("mu-with-regret", "regret-too-high"),
-        ("central-limit", "guarantee-refuted"),
-        ("digits-noise-bug", "audit-refutes"),
-    ],
-)
-def test_the_failing_claims_fail_for_their_reason(name, rule):
-    result = privclaim.verify(ROOT / "claims" / "failing" / f"{name}.claim.yaml", "never")
-    assert {finding.rule for finding in result.findings if finding.severity == "error"} == {rule}
+REASONS = {
+    "shuffled-as-poisson": "guarantee-unproven",
+    "mu-with-regret": "regret-too-high",
+    "central-limit": "guarantee-refuted",
+    "digits-noise-bug": "audit-refutes",
+    "federated-noise-bug": "audit-refutes acceptance-not-met collusion-threshold",
+    "enclave-in-debug": "debug-enabled plaintext-exposed measurement-mismatch "
+    "security-version-too-low attestation-stale",
+    "weak-encryption": "weak-encryption computing-party-holds-key",
+    "synthetic-copies": "records-copied acceptance-not-met",
+    "queries-beyond-budget": "small-cell isolating-difference repeated-query unaccounted-release",
+}
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "claims" / "failing").iterdir()), ids=lambda path: path.name)
+def test_the_failing_claims_fail_for_their_reasons(path):
+    assert set(errors(privclaim.verify(path, "never"))) == set(REASONS[path.name.partition(".")[0]].split())
 
 
 @pytest.mark.parametrize("command", [["verify"], ["verify", "--format", "json"], ["report", "-o", "reports"]])
@@ -108,7 +113,7 @@ def test_validate_finds_contradictions_but_recomputes_nothing(tmp_path):
     assert run("validate", write(tmp_path / "b.json", claim(sgd(1, 0.1, 5, "shuffle")))).exit_code == 1
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["validate", str(ROOT / "claims")]])
+@pytest.mark.parametrize("arguments", [["--help"], ["validate", *(ROOT / "claims").glob("*.claim.yaml")]])
 def test_quick_commands_import_no_numerics(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "privclaim", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -13,7 +13,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 import privclaim
-from helpers import ROOT, run, write
+from helpers import ROOT, run, without_dp, write
 from privclaim.load.files import Reach
 from privclaim.load.policy import load_policy
 from privclaim.model.schemas import MODELS, schema_text
@@ -46,7 +46,7 @@ def test_the_shipped_claims_fit_the_schema():
     paths = list((ROOT / "claims").rglob("*.claim.yaml"))
     assert paths
     for path in paths:
-        validator.validate(yaml.safe_load(path.read_text(encoding="utf-8")))
+        validator.validate(json.loads(json.dumps(yaml.safe_load(path.read_text(encoding="utf-8")), default=str)))
 
 
 @pytest.mark.checkout
@@ -82,6 +82,9 @@ def test_what_the_docs_show_works(page, tmp_path, monkeypatch):
     for text in blocks(page, "yaml"):
         if text.startswith("format: 1\nid:"):
             assert privclaim.verify(write(tmp_path / "shown.claim.yaml", text), "never").verdict == "pass"
+        elif text.startswith("format: 1\nkind:"):
+            write(tmp_path / "shown.yaml", text)
+            assert privclaim.verify(without_dp(evidence=["shown.yaml"])).verdict == "pass"
         elif text.startswith("format: 1\nceilings:"):
             assert load_policy(str(write(tmp_path / "shown.yaml", text)), Reach()).policy.ceilings
     for line in (line for text in blocks(page, "sh") for line in text.splitlines() if line.startswith("privclaim ")):

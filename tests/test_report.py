@@ -108,10 +108,13 @@ def test_the_plotted_curve_is_the_gaussian_one(tmp_path):
 def test_markup_stays_text_in_markdown_and_svg(tmp_path, text):
     path = samples.marked_up(tmp_path, text)
     assert report(path, "-o", "out/", "--format", "markdown").exit_code == 0
-    plain = on_github(report(samples.marked_up(tmp_path / "plain", "word"), "--format", "markdown").stdout)
+    plain = on_github(report(samples.marked_up(tmp_path / "plain", "plugh"), "--format", "markdown").stdout)
     page = on_github(report(path, "--format", "markdown").stdout)
-    assert re.findall(r"</?\w+", page) == re.findall(r"</?\w+", plain)
-    assert text_of(page).count(text) == text_of(plain).count("word") - text_of(plain).count("words") - 1
+    tags = r"</?(?!code)\w+"  # a message that quotes a backtick loses its own code spans
+    assert re.findall(tags, page) == re.findall(tags, plain)
+    assert text in text_of(page)
+    quoted = text[:50].replace("`", "")  # as much of it as a message keeps
+    assert text_of(page).replace("`", "").count(quoted) == text_of(plain).count("plugh")
     card = on_github(run("card", "--cross-check", "never", path).stdout)
     assert set(re.findall(r"<(\w+)", card)) <= {
         "h2",

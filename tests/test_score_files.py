@@ -10,10 +10,10 @@ import pytest
 
 from helpers import ROOT, write
 from privclaim.auditing.ranking import Ranking
-from privclaim.load import delimited
-from privclaim.load.scores import read_scores
 from privclaim.load.source import UnreadableError
-from privclaim.model.evidence import Scores
+from privclaim.load.tables import delimited_scores as delimited
+from privclaim.load.tables.scores import read_scores
+from privclaim.model.evidence.membership import Scores
 
 ROWS = [(1, 2.5), (0, -0.125), (1, 1e-07), (0, 3.0), (1, math.inf)] * 4
 EXPECTED = [sorted(score for member, score in ROWS if member == side) for side in (1, 0)]

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from privclaim.checks.advisories import advice_not_given, advise, advise_on_curve
 from privclaim.checks.artifacts import check_artifacts
+from privclaim.checks.configuration import check_configurations
 from privclaim.checks.consistency import check_consistency
-from privclaim.checks.evidence_files import check_digests, evidence_not_checked
+from privclaim.checks.evidence.files import check_digests, evidence_not_checked
 from privclaim.checks.policy import check_declarations, check_results, policy_not_checked
+from privclaim.checks.protections import check_protections
 from privclaim.checks.severity import weighed
+from privclaim.checks.stress import check_stress
 from privclaim.load.claims import ClaimSource, LoadedClaim, load_claim
 from privclaim.load.document import MAPPING
 from privclaim.load.files import Reach
@@ -67,8 +70,8 @@ def verify_loaded(loaded: LoadedClaim, settings: Settings, *, with_curves: bool 
     from privclaim.checks.accounts import BASE, Accounts
     from privclaim.checks.ceilings import ceiling_findings, judge_ceilings
     from privclaim.checks.curves import curves_of
-    from privclaim.checks.dp import check_dp, with_audits
-    from privclaim.checks.evidence import check_evidence
+    from privclaim.checks.dp import check_dp, with_evidence
+    from privclaim.checks.evidence.testing import check_evidence
 
     claimed, policy = loaded.claim.dp, settings.policy.policy if settings.policy else None
     findings, dp, limits = check_consistency(loaded), None, {}
@@ -78,7 +81,7 @@ def verify_loaded(loaded: LoadedClaim, settings: Settings, *, with_curves: bool 
     evidence, evidence_findings = check_evidence(loaded.at_confidence(policy.confidence if policy else None), accounts)
     if claimed:
         dp, dp_findings = check_dp(loaded, claimed, accounts, settings.cross_check)
-        dp, findings = with_audits(dp, evidence), [*findings, *dp_findings, *advise_on_curve(loaded, dp)]
+        dp, findings = with_evidence(dp, evidence), [*findings, *dp_findings, *advise_on_curve(loaded, dp)]
     findings += evidence_findings + artifact_findings
     if policy:
         findings += check_results(loaded, dp, evidence, policy)
@@ -116,7 +119,11 @@ def judged(path: str, settings: Settings, findings: Iterable[Finding]) -> ClaimR
 def _outcome(loaded: LoadedClaim, settings: Settings, findings: list[Finding], not_checked: list[str]) -> Outcome:
     """Adds the checks that `validate` and `verify` share."""
     claim, inputs = loaded.claim, loaded.inputs
-    findings, not_checked = [*findings, *check_digests(loaded)], [*not_checked, *evidence_not_checked(loaded)]
+    protections, protection_findings, protection_gaps = check_protections(loaded)
+    stress_tests, stress_findings, untried = check_stress(loaded)
+    figure_findings, figure_gaps = check_configurations(loaded)
+    findings = [*findings, *check_digests(loaded), *protection_findings, *stress_findings, *figure_findings]
+    not_checked = [*not_checked, *evidence_not_checked(loaded), *protection_gaps, *untried, *figure_gaps]
     if claim.dp:
         findings += advise(loaded, claim.dp)
         not_checked += advice_not_given(loaded, claim.dp)
@@ -124,5 +131,11 @@ def _outcome(loaded: LoadedClaim, settings: Settings, findings: list[Finding], n
         findings += check_declarations(loaded, policy.policy)
         not_checked += policy_not_checked(loaded, policy.policy)
         inputs += policy.document.source.inputs
-    details = {"id": claim.id, "title": claim.title, "not_checked": tuple(not_checked), "inputs": inputs}
+    details: dict[str, object] = {
+        "id": claim.id,
+        "title": claim.title,
+        "not_checked": tuple(not_checked),
+        "inputs": inputs,
+    }
+    details |= {"stress_tests": stress_tests, **protections}
     return Outcome(judged(loaded.document.source.path, settings, findings).model_copy(update=details), claim)

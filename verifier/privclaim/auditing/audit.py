@@ -1,10 +1,10 @@
 """What every design of audit can do. `error` is the probability of being wrong that the caller allows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from privclaim.auditing.hypotheses import Hypothesis
-from privclaim.model.evidence import MOST_TRIALS
+from privclaim.model.evidence.common import MOST_TRIALS
 
 
 class Audit(ABC):
@@ -42,11 +42,6 @@ class Audit(ABC):
             middle = (low + high) // 2
             low, high = (low, middle) if suffices(middle) else (middle, high)
         return high
-
-
-def error_divisor(audits: Iterable[tuple[Audit, int]]) -> float:
-    """From each audit with its number of δ values. With every error divided by this, the union bound holds."""
-    return max(1, sum(audit.tests(deltas) for audit, deltas in audits))
 
 
 def largest_rejected(rejects: Callable[[float], bool], known: float = 0.0) -> float:

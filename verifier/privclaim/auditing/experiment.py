@@ -8,7 +8,7 @@ from privclaim.auditing.independent import IndependentRuns
 from privclaim.auditing.intervals import Flagged
 from privclaim.auditing.one_run import AdaptiveRun, OneRun
 from privclaim.auditing.ranking import Ranking
-from privclaim.model.evidence import Counts, Design, Guesses
+from privclaim.model.evidence.membership import Counts, Design, Guesses
 
 _SHOWN_FPRS = [Fraction(1, 10**power) for power in range(6, 0, -1)] + [Fraction(1, 2)]
 _WRITTEN_SHARE = 0.9  # of the error; the rest pays for turning the scores round when they look inverted

@@ -20,11 +20,20 @@ class Hypothesis:
     """Never falls as the TPR rises. It holds for guessing "out" as for guessing "in". Scalar, for a long recursion."""
     points: tuple[tuple[float, float], ...] = ()
     """Pairs (ε, δ) that it implies, for the tests that take one."""
+    mixing_gain: float = 0.0
+    """How far the mean TPR of several attacks can rise above the curve at their mean FPR: 0 if the floor is convex."""
+
+    def most_tpr(self, fpr: float) -> float:
+        low, high = 0.0, 1.0
+        for _ in range(60):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self.least_fpr(middle) > fpr else (middle, high)
+        return high
 
     def for_a_swap(self) -> "Hypothesis":
         """Swapping one record for another is a removal and then an addition, so the floor applies twice."""
         doubled = tuple((2 * epsilon, delta * (1 + math.exp(min(epsilon, 700)))) for epsilon, delta in self.points)
-        return Hypothesis(lambda tpr: self.least_fpr(self.least_fpr(tpr)), doubled)
+        return Hypothesis(lambda tpr: self.least_fpr(self.least_fpr(tpr)), doubled, float(self.mixing_gain > 0))
 
 
 def of_pair(epsilon: float, delta: float) -> Hypothesis:
@@ -43,7 +52,8 @@ def of_mu(mu: float, tail: float = 0.0) -> Hypothesis:
         fpr = 0.5 * math.erfc((mu - _quantile(min(tpr, highest))) / math.sqrt(2)) if tpr > 0 else 0.0
         return _DOWN * fpr if fpr >= tail else 0.0
 
-    return Hypothesis(least_fpr)
+    gain = tail + 0.5 * math.erfc(-(mu + _quantile(tail)) / math.sqrt(2)) if tail else 0.0
+    return Hypothesis(least_fpr, mixing_gain=gain)
 
 
 def of_attack_rate(fpr: float, tpr: float) -> Hypothesis:
@@ -55,7 +65,7 @@ def of_attack_rate(fpr: float, tpr: float) -> Hypothesis:
         allowed = tpr if missed <= fpr else missed * tpr / fpr if fpr else 1.0
         return _DOWN * max(0.0, direct, 1 - allowed)
 
-    return Hypothesis(least_fpr)
+    return Hypothesis(least_fpr, mixing_gain=1.0)
 
 
 def of_profile(profile: Profile) -> Hypothesis:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scipy.special import betainc, betaincinv
 
-from privclaim.model.evidence_result import Interval, OperatingPoint
+from privclaim.model.evidence.results import Interval, OperatingPoint
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from privclaim.checks.evidence_files import changed
+from privclaim.checks.evidence.files import changed
 from privclaim.load.claims import LoadedClaim
 from privclaim.load.references import digest_beside
 from privclaim.load.source import each_or_all_problems

@@ -15,7 +15,7 @@ from privclaim.checks.release_results import release_results
 from privclaim.checks.subtotals import check_subtotals
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.dp import DifferentialPrivacy
-from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.evidence.results import EvidenceResult, QueryResult
 from privclaim.model.figures import float_up
 from privclaim.model.guarantees import DEFAULT_TAIL, EpsilonGuarantee, Guarantee, MuGuarantee
 from privclaim.model.result import CrossCheck, CrossCheckResult, CurvePoint, DpResult, Finding, GdpResult
@@ -66,9 +66,12 @@ def check_dp(
     return result, findings
 
 
-def with_audits(dp: DpResult, evidence: Sequence[EvidenceResult]) -> DpResult:
-    """A guarantee whose own curve an audit beat is refuted, whatever the accounting says."""
+def with_evidence(dp: DpResult, evidence: Sequence[EvidenceResult]) -> DpResult:
+    """Whatever the accounting says, an audit can refute a guarantee, and a log can show that it is incomplete."""
     guarantees = list(dp.guarantees)
+    for log in (each for each in evidence if isinstance(each, QueryResult) and each.unaccounted):
+        update = {"status": "unproven", "left": None, "reason": f"the log of {log.path} has answers that it leaves out"}
+        guarantees = [each.model_copy(update=update) if each.status == "holds" else each for each in guarantees]
     for audit in evidence:
         for index in audit.rejects_guarantees:
             update = {"status": "refuted", "left": None, "reason": f"the audit in {audit.path} beats its curve"}

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from privclaim.checks.stress import untried_conditions
 from privclaim.load.claims import LoadedClaim
 from privclaim.model.dp import DifferentialPrivacy
-from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.enclave import Enclave
+from privclaim.model.evidence.results import EvidenceResult
 from privclaim.model.figures import exactly, percent_up
 from privclaim.model.guarantees import EpsilonGuarantee, MuGuarantee
 from privclaim.model.mechanisms import BlackBox, DpSgd
@@ -26,6 +28,10 @@ def check_declarations(loaded: LoadedClaim, policy: Policy) -> Iterator[Finding]
         if all(each.evidence.kind != kind for each in loaded.evidence):
             message, remedy = f"the policy requires `{kind}` evidence", "List such a file under `evidence`."
             yield document.finding("required-missing", message, remedy, ("evidence",))
+    for condition in (each for each in untried_conditions(loaded) if each in policy.required.stress_tests):
+        message, remedy = f"the policy requires a stress test of `{condition}`", "Try it, and add it to `stress_tests`."
+        yield document.finding("required-missing", message, remedy, ("stress_tests",))
+    yield from _encryption(loaded, policy)
     if dp := loaded.claim.dp:
         yield from _choices(loaded, dp, policy)
         yield from _figures(loaded, dp, policy)
@@ -84,21 +90,37 @@ def _lacking(value: object, keys: list[str], place: Place) -> Iterator[Place]:
         yield from _lacking(mapping.get(keys[0]), keys[1:], (*place, keys[0]))
 
 
-def _choices(loaded: LoadedClaim, dp: DifferentialPrivacy, policy: Policy) -> Iterator[Finding]:
-    def refusal(what: str, choice: object, choices: Sequence[object]) -> tuple[str, str, str]:
-        remedy = f"Use {listed([str(each) for each in choices])}, {_OR_WAIVER}"
-        return "not-allowed", f"the policy does not allow the {what} {quoted(str(choice))}", remedy
+def _encryption(loaded: LoadedClaim, policy: Policy) -> Iterator[Finding]:
+    models, least = policy.allowed.adversary_models, policy.min_security_bits or 0
+    for key, section in loaded.claim.protections.items():
+        if isinstance(section, Enclave):
+            continue
+        if models and section.adversary_model not in models:
+            refusal = _refusal("adversary model", section.adversary_model, models)
+            yield loaded.document.finding(*refusal, (key, "adversary_model"))
+        is_computational = getattr(section, "security", "computational") == "computational"
+        if is_computational and (bits := section.security_bits or 0) < least:
+            message = f"the security is {bits:,} bits, and the policy requires {least:,}"
+            remedy = f"Use stronger parameters, {_OR_WAIVER}"
+            yield loaded.document.finding("not-allowed", message, remedy, (key, "security_bits"))
 
+
+def _refusal(what: str, choice: object, choices: Sequence[object]) -> tuple[str, str, str]:
+    remedy = f"Use {listed([str(each) for each in choices])}, {_OR_WAIVER}"
+    return "not-allowed", f"the policy does not allow the {what} {quoted(str(choice))}", remedy
+
+
+def _choices(loaded: LoadedClaim, dp: DifferentialPrivacy, policy: Policy) -> Iterator[Finding]:
     allowed = policy.allowed
     if allowed.units and not any(map(dp.unit.is_same, allowed.units)):
-        yield loaded.document.finding(*refusal("unit", dp.unit, allowed.units), ("dp", "unit"))
+        yield loaded.document.finding(*_refusal("unit", dp.unit, allowed.units), ("dp", "unit"))
     if allowed.adjacencies and dp.adjacency not in allowed.adjacencies:
-        yield loaded.document.finding(*refusal("adjacency", dp.adjacency, allowed.adjacencies), ("dp", "adjacency"))
+        yield loaded.document.finding(*_refusal("adjacency", dp.adjacency, allowed.adjacencies), ("dp", "adjacency"))
     for placed, document in loaded.mechanisms():
         mechanism = placed.mechanism
         if allowed.samplers and isinstance(mechanism, DpSgd) and mechanism.sampling not in allowed.samplers:
             yield document.finding(
-                *refusal("sampler", mechanism.sampling, allowed.samplers), (*placed.place, "sampling")
+                *_refusal("sampler", mechanism.sampling, allowed.samplers), (*placed.place, "sampling")
             )
         if policy.required.basis and isinstance(mechanism, BlackBox):
             message = f"`{mechanism.kind}` is taken on trust, and the policy requires a recomputed basis"

@@ -1,18 +1,14 @@
 """How much each finding counts, once the policy, its waivers and `--strict` have had their say."""
 
-import datetime
 from collections.abc import Iterable
 from typing import get_args
 
+from privclaim.checks import clock
 from privclaim.load.files import identity
 from privclaim.load.policy import LoadedPolicy
 from privclaim.load.source import beside
 from privclaim.model.result import Finding, WaiverResult
 from privclaim.model.rules import Severity
-
-
-def today() -> datetime.date:
-    return datetime.datetime.now(datetime.UTC).date()
 
 
 def weighed(findings: Iterable[Finding], claim: str, policy: LoadedPolicy | None, strict: bool) -> tuple[Finding, ...]:
@@ -27,7 +23,7 @@ def weighed(findings: Iterable[Finding], claim: str, policy: LoadedPolicy | None
                 waiver.claim and identity(beside(policy.path, waiver.claim)) != identity(claim)
             ):
                 continue
-            if waiver.expires >= today():
+            if waiver.expires >= clock.today():
                 waivers[waiver.rule] = WaiverResult(reason=waiver.reason, expires=str(waiver.expires))
             else:
                 message = f"the waiver of `{waiver.rule}` expired on {waiver.expires}. Its reason was: {waiver.reason}"

@@ -9,6 +9,7 @@ from privclaim.checks.accounts import BASE, Accounts, scope_of
 from privclaim.checks.differences import differences
 from privclaim.checks.dp import DEFAULT_DELTA, headline_delta
 from privclaim.checks.guarantees import bracket_of
+from privclaim.checks.weakened_protections import Weakness, weakened_protections
 from privclaim.load.claims import LoadedClaim
 from privclaim.load.files import identity
 from privclaim.load.references import read_beside
@@ -27,13 +28,11 @@ _PERIODS = ["second", "minute", "hour", "day", "week", "month", "quarter", "year
 _SINGLE_RECORDS = {"example", "record", "row", "event"}
 _PEOPLE = {"user", "person", "individual", "patient", "household"}
 
-_Weakness = tuple[str, Place]
-
 
 def review_change(old: LoadedClaim, new: LoadedClaim) -> Iterator[Finding]:
     """`old` is loaded without its evidence."""
     changes = list(differences(old.document.root.value, new.document.root.value))
-    weaknesses = [*_evidence(old, new), *_surroundings(old, new)]
+    weaknesses = [*_evidence(old, new), *_surroundings(old, new), *weakened_protections(old.claim, new.claim)]
     if (before := old.claim.dp) and (after := new.claim.dp):
         parameters = (each.place for each in changes if each.place[:2] in (("dp", "releases"), ("dp", "bounds")))
         labels_last = sorted(parameters, key=lambda place: place[-1] in ("name", "date"))
@@ -59,7 +58,7 @@ class _Pair:
     new: Accounts
 
 
-def _curve(pair: _Pair, place: Place) -> Iterator[_Weakness]:
+def _curve(pair: _Pair, place: Place) -> Iterator[Weakness]:
     has_periods = bool(pair.after.unit.period)
     scopes = (scope for scope in map(scope_of, pair.before.guarantees) if has_periods or scope.periods == 1)
     for scope in dict.fromkeys([BASE, *scopes]):
@@ -95,7 +94,7 @@ def _covers(new: Unit, old: Unit) -> bool:
     )
 
 
-def _setting(before: DifferentialPrivacy, after: DifferentialPrivacy) -> Iterator[_Weakness]:
+def _setting(before: DifferentialPrivacy, after: DifferentialPrivacy) -> Iterator[Weakness]:
     if not _covers(after.unit, before.unit):
         how = "is narrower" if _covers(before.unit, after.unit) else "may be narrower"
         yield f"the unit {quoted(str(after.unit))} {how} than {quoted(str(before.unit))}", ("dp", "unit")
@@ -108,7 +107,7 @@ def _setting(before: DifferentialPrivacy, after: DifferentialPrivacy) -> Iterato
             yield f"the claim no longer counts against the data set {quoted(name)}", ("dp", "dataset")
 
 
-def _releases(old: LoadedClaim, new: LoadedClaim) -> Iterator[_Weakness]:
+def _releases(old: LoadedClaim, new: LoadedClaim) -> Iterator[Weakness]:
     def runs(loaded: LoadedClaim) -> Counter[str]:
         """By release, how many times a mechanism reads the data. Merging alike ones under `count` keeps it."""
         counts = Counter[str]()
@@ -148,7 +147,7 @@ def _implies(new: Guarantee, old: Guarantee) -> bool:
     )
 
 
-def _guarantees(pair: _Pair) -> Iterator[_Weakness]:
+def _guarantees(pair: _Pair) -> Iterator[Weakness]:
     for index, old in enumerate(pair.before.guarantees):
         if not any(_implies(new, old) for new in pair.after.guarantees):
             # Correcting a guarantee that did not hold takes nothing away.
@@ -167,7 +166,7 @@ def _links(loaded: LoadedClaim) -> Iterator[tuple[EvidenceLink, str, str | None]
         yield link, identity(beside(loaded.document.source.path, link.file)), digest
 
 
-def _evidence(old: LoadedClaim, new: LoadedClaim) -> Iterator[_Weakness]:
+def _evidence(old: LoadedClaim, new: LoadedClaim) -> Iterator[Weakness]:
     kept = {key: (index, link) for index, (link, *keys) in enumerate(_links(new)) for key in filter(None, keys)}
     for before, file, digest in _links(old):
         name = quoted(before.file)
@@ -181,7 +180,7 @@ def _evidence(old: LoadedClaim, new: LoadedClaim) -> Iterator[_Weakness]:
             yield f"the acceptance rule for {name} was loosened or removed", (*place, "accept")
 
 
-def _surroundings(old: LoadedClaim, new: LoadedClaim) -> Iterator[_Weakness]:
+def _surroundings(old: LoadedClaim, new: LoadedClaim) -> Iterator[Weakness]:
     before, after = old.claim, new.claim
     if before.dp and not after.dp:
         yield "the `dp` section was removed", ()

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import cast
 
 from privclaim.load.document import MAPPING, Document, document_of
-from privclaim.load.evidence import LoadedEvidence, load_evidence
+from privclaim.load.evidence import LoadedEvidence, OfKind, load_evidence
 from privclaim.load.files import Reach, identity
 from privclaim.load.opacus import SAVE_AS_JSON, read_history
 from privclaim.load.references import read_beside
@@ -14,6 +15,8 @@ from privclaim.load.validation import validated
 from privclaim.load.yaml_reader import read_yaml
 from privclaim.model.claim import Claim
 from privclaim.model.dp import DifferentialPrivacy, IncludedClaim, Release
+from privclaim.model.evidence import Evidence
+from privclaim.model.evidence.common import StatisticalEvidence
 from privclaim.model.mechanisms import DpSgd
 from privclaim.model.placement import Phase, Placed, place_release
 from privclaim.model.result import Finding, InputFile
@@ -50,7 +53,7 @@ class LoadedClaim:
     releases: list[LoadedRelease]
     """In order, each once, with those of included claims in their places."""
     inclusions: list[Inclusion]
-    evidence: list[LoadedEvidence]
+    evidence: list[LoadedEvidence[Evidence]]
     inputs: tuple[InputFile, ...]
 
     def mechanisms(self) -> Iterator[tuple[Placed, Document]]:
@@ -58,14 +61,21 @@ class LoadedClaim:
         for release in self.releases:
             yield from ((each, release.document) for outer in release.mechanisms for each in outer.walk())
 
+    def evidence_of(self, kind: type[OfKind]) -> list[LoadedEvidence[OfKind]]:
+        return [cast(LoadedEvidence[OfKind], each) for each in self.evidence if isinstance(each.evidence, kind)]
+
     def at_confidence(self, confidence: Fraction | None) -> "LoadedClaim":
         """With that confidence in place of each evidence file's own."""
         if confidence is None:
             return self
         update = {"confidence": confidence}
-        return replace(
-            self, evidence=[replace(each, evidence=each.evidence.model_copy(update=update)) for each in self.evidence]
-        )
+        evidence = [
+            replace(each, evidence=each.evidence.model_copy(update=update))
+            if isinstance(each.evidence, StatisticalEvidence)
+            else each
+            for each in self.evidence
+        ]
+        return replace(self, evidence=evidence)
 
 
 @dataclass
@@ -126,7 +136,7 @@ class _Loader:
         for index, link in enumerate(claim.evidence if with_evidence else ()):
             try:
                 evidence.append(loaded := load_evidence(document, link, ("evidence", index)))
-                self._inputs += [*loaded.document.source.inputs, *loaded.tables.values()]
+                self._inputs += [*loaded.document.source.inputs, *loaded.files.values()]
             except UnreadableError as error:
                 self._findings += error.findings
         if self._findings:

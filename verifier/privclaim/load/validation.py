@@ -2,16 +2,16 @@
 
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from privclaim.load.document import Document
 from privclaim.load.source import UnreadableError
-from privclaim.model.base import PROBLEM_KEY, Section
+from privclaim.model.base import PROBLEM_KEY
 from privclaim.model.result import Finding
 from privclaim.model.scalars import Place, ProblemError, quoted
 
-Model = TypeVar("Model", bound=Section)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(document: Document, model: type[Model]) -> Model:
@@ -30,7 +30,7 @@ def validated(document: Document, model: type[Model]) -> Model:
 
 
 def _finding(document: Document, detail: ErrorDetails) -> Finding | None:
-    place = tuple(step for step in detail["loc"] if not str(step).startswith(PROBLEM_KEY) and step != "[key]")
+    place = tuple(step for step in detail["loc"] if not str(step).startswith(PROBLEM_KEY) and step not in ("[key]", ""))
     value, at_key = detail["input"], "[key]" in detail["loc"]
     if isinstance(value, ProblemError):
         problem, at_key = value, True

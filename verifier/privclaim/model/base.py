@@ -1,12 +1,14 @@
 """The base of every mapping in a file: which keys it takes, and which of them go together."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from fractions import Fraction
 from functools import cache
-from typing import Annotated, Any, ClassVar, Union
+from typing import Annotated, Any, ClassVar, Literal, Union
 
 from pydantic import BaseModel, ConfigDict, Discriminator, PlainValidator, Tag, WithJsonSchema, model_validator
 
-from privclaim.model.scalars import ProblemError, listed, nearest, quoted
+from privclaim.model.figures import exactly
+from privclaim.model.scalars import ProblemError, listed, nearest, one_of, parse_choice, quoted, spelled
 
 Keys = tuple[str, ...]
 Raw = dict[str, Any]
@@ -122,3 +124,43 @@ def either(
 def shorthand(key: str) -> Callable[[object], object]:
     """Lets a mapping be written as the value of its main key alone."""
     return lambda value: {key: value} if isinstance(value, str) else value
+
+
+def by_kind(kinds: Mapping[str, type[Section]], what: str) -> Any:
+    """A union whose member is named by the key `kind`."""
+
+    def refuse(raw: Raw) -> ProblemError:
+        if "kind" in raw:
+            try:
+                parse_choice(raw["kind"], kinds)
+            except ProblemError as problem:
+                return ProblemError(f"`kind` {problem.message}", problem.remedy, key="kind")
+        return ProblemError("`kind` is missing", f"Give {what} a `kind`: {listed(kinds)}.")
+
+    return either(kinds, lambda raw: spelled(raw.get("kind")), refuse)
+
+
+def kind(name: str) -> tuple[PlainValidator, WithJsonSchema]:
+    return one_of(Literal[name])
+
+
+def as_text(value: object) -> str:
+    """A declared value, for a result."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {as_text(item)}".strip() for key, item in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(map(as_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return exactly(value) if isinstance(value, int | Fraction) else str(value)
+
+
+def declarations(section: Section) -> dict[str, str]:
+    """The keys that were written, with those of the mappings inside."""
+    found: dict[str, str] = {}
+    for key, value in section:
+        if isinstance(value, Section):
+            found |= declarations(value)
+        elif key in section.model_fields_set:
+            found[key] = as_text(value)
+    return found

@@ -1,16 +1,26 @@
 """A claim file."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from fractions import Fraction
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from privclaim.model.access import Access
 from privclaim.model.base import Raw, Section, shorthand
 from privclaim.model.dp import DifferentialPrivacy
-from privclaim.model.scalars import Digest, Format, Probability, ProblemError, Text, Texts
+from privclaim.model.enclave import Enclave
+from privclaim.model.encryption import HomomorphicEncryption, MultipartyComputation
+from privclaim.model.scalars import Count, Digest, Format, Probability, ProblemError, Text, Texts, Whole, one_of
+
+Condition = Literal[
+    "repeated-queries", "small-cohorts", "collusion", "dropouts", "changed-permissions", "compromised-logging"
+]
+StressOutcome = Literal["nothing-found", "leak-found"]
+Protection = HomomorphicEncryption | MultipartyComputation | Enclave
 
 
-class Adversary(Section):
+class Adversary(Access):
     """Whom the claim protects against."""
 
     access: Text
@@ -48,20 +58,60 @@ class Measurement(Section):
     """What was measured, such as "Test accuracy"."""
     value: Text
     """The figure, with its unit."""
-    configuration: Text | None = None
-    """What it was measured under."""
+    configuration: Text | dict[str, Text] | None = None
+    """What it was measured under. A mapping, such as `{noise_multiplier: 1.5}`, is compared with the claim."""
+
+
+class StressTest(Section):
+    """A condition under which the author tried the system."""
+
+    condition: Annotated[Condition, *one_of(Condition)]
+    """`repeated-queries`, `small-cohorts`, `collusion`, `dropouts`, `changed-permissions` or `compromised-logging`."""
+    outcome: Annotated[StressOutcome, *one_of(StressOutcome)]
+    """`nothing-found` or `leak-found`."""
+    detail: Text
+    """What was done, and what happened."""
 
 
 class Acceptance(Section):
-    """A rule that an attack's result must meet."""
+    """A rule that evidence must meet. Each key applies to one kind."""
 
-    max_tpr: Probability
-    """The upper confidence limit of the true-positive rate must be at most this."""
-    at_fpr: Probability
-    """The observed false-positive rate must be at least this."""
+    needs = (
+        (
+            ("max_tpr", "at_fpr"),
+            ("max_success_rate",),
+            ("max_exact_copies",),
+            ("max_nearer_train",),
+            ("max_risk",),
+            ("min_cohort_size",),
+        ),
+    )
+
+    max_tpr: Probability | None = None
+    """`membership-inference`: the upper confidence limit of the true-positive rate must be at most this."""
+    at_fpr: Probability | None = None
+    """With `max_tpr`: the observed false-positive rate must be at least this."""
+    max_success_rate: Probability | None = None
+    """`reconstruction`: the upper confidence limit of the rate of success must be at most this."""
+    max_exact_copies: Whole | None = None
+    """`synthetic-data`: at most this many synthetic rows may equal a training row."""
+    max_nearer_train: Probability | None = None
+    """`synthetic-data`: at most this share of them may lie nearer to a training row than to any holdout row."""
+    max_risk: Probability | None = None
+    """`synthetic-data`: the upper confidence limit of each Anonymeter risk must be at most this."""
+    min_cohort_size: Count | None = None
+    """`query`: the fewest people that an answer without DP, or the difference of two, may be about."""
+
+    @property
+    def limits(self) -> dict[str, Fraction | int]:
+        return {key: value for key, value in self if value is not None}
 
     def is_as_strict_as(self, other: "Acceptance") -> bool:
-        return self.max_tpr <= other.max_tpr and self.at_fpr >= other.at_fpr
+        mine = self.limits
+        return all(
+            key in mine and (mine[key] <= limit if key.startswith("max_") else mine[key] >= limit)
+            for key, limit in other.limits.items()
+        )
 
 
 class EvidenceLink(Section):
@@ -81,12 +131,13 @@ LinkOrPath = Annotated[EvidenceLink, BeforeValidator(shorthand("file"), json_sch
 class Claim(Section):
     """A privacy claim: who is protected, from whom, by what, and how strongly."""
 
-    needs = ((("dp",), ("evidence",)),)
+    needs = ((("dp",), ("he",), ("mpc",), ("tee",), ("evidence",)),)
 
     @classmethod
     def problems(cls, raw: Raw) -> Iterator[ProblemError]:
-        if "dp" not in raw and raw.get("evidence") == []:
-            yield ProblemError("the claim has no `dp` section and no evidence", "Add one of them.", key="evidence")
+        if raw.get("evidence") == [] and raw.keys().isdisjoint(("dp", "he", "mpc", "tee")):
+            message = "the claim has no evidence, and no `dp`, `he`, `mpc` or `tee` section"
+            yield ProblemError(message, "Add one of them.", key="evidence")
 
     format: Format
     """The version of the file format: 1."""
@@ -102,8 +153,16 @@ class Claim(Section):
     """What is meant to be revealed."""
     dp: DifferentialPrivacy | None = None
     """The differential privacy claim."""
+    he: HomomorphicEncryption | None = None
+    """Homomorphic encryption of the computation."""
+    mpc: MultipartyComputation | None = None
+    """Multiparty computation, or secure aggregation."""
+    tee: Enclave | None = None
+    """A trusted execution environment."""
     evidence: tuple[LinkOrPath, ...] = Field(default=(), max_length=1000)
-    """Results of attacks, each a path or `{file, sha256, accept}`."""
+    """Results of attacks, logs and attestations: each a path or `{file, sha256, accept}`."""
+    stress_tests: tuple[StressTest, ...] = ()
+    """The conditions under which the system was tried. The result lists the relevant ones that are missing."""
     subject: Subject | None = None
     """The system or model that the claim is about."""
     owners: Texts = ()
@@ -132,3 +191,8 @@ class Claim(Section):
     """Where the numbers come from: measured, published or made up."""
     sources: Texts = ()
     """Papers, code and records that the claim draws on."""
+
+    @property
+    def protections(self) -> dict[str, Protection]:
+        """The sections that hide the computation, and not its output."""
+        return {key: section for key in ("he", "mpc", "tee") if (section := getattr(self, key))}

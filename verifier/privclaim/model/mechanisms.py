@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from privclaim.model.base import Raw, Section, either
+from privclaim.model.base import Raw, Section, by_kind, kind
 from privclaim.model.scalars import (
     Count,
     Delta,
@@ -17,10 +17,8 @@ from privclaim.model.scalars import (
     ProblemError,
     Rate,
     Text,
-    listed,
     number,
     one_of,
-    parse_choice,
     spelled,
 )
 
@@ -34,10 +32,6 @@ def _ordered(limits: tuple[Fraction, ...]) -> tuple[Fraction, ...]:
     if len(limits) != 2 or limits[0] > limits[1]:
         raise ProblemError("must be two numbers, the lower first", "Write `[low, high]`, such as `[0, 1]`.")
     return limits
-
-
-def kind(name: str) -> tuple[PlainValidator, WithJsonSchema]:
-    return one_of(Literal[name])
 
 
 class Bounds(Section):
@@ -380,16 +374,7 @@ KINDS: dict[str, type[BaseMechanism]] = {
 }
 
 
-def _unknown_kind(raw: Raw) -> ProblemError:
-    if "kind" in raw:
-        try:
-            parse_choice(raw["kind"], KINDS)
-        except ProblemError as problem:
-            return ProblemError(f"`kind` {problem.message}", problem.remedy, key="kind")
-    return ProblemError("`kind` is missing", f"Start a mechanism with `kind`: {listed(KINDS)}.")
-
-
 if TYPE_CHECKING:
     Mechanism = AnyMechanism
 else:
-    Mechanism = either(KINDS, lambda raw: spelled(raw.get("kind")), _unknown_kind)
+    Mechanism = by_kind(KINDS, "each mechanism")

@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from privclaim.model.base import Raw, Section
-from privclaim.model.claim import Claim
+from privclaim.model.claim import Claim, Condition
 from privclaim.model.dp import Adjacency, UnitOrName
+from privclaim.model.encryption import AdversaryModel
 from privclaim.model.evidence import Kind
 from privclaim.model.guarantees import Guarantee
 from privclaim.model.mechanisms import Sampling
 from privclaim.model.rules import RULES, Severity
 from privclaim.model.scalars import (
     Confidence,
+    Count,
     Day,
     Delta,
     Format,
@@ -71,6 +73,10 @@ class Allowed(Section):
     """The adjacencies."""
     samplers: tuple[Annotated[Sampling, *one_of(Sampling)], ...] | None = Field(default=None, min_length=1)
     """The values of `sampling`, for every `dp-sgd` mechanism."""
+    adversary_models: tuple[Annotated[AdversaryModel, *one_of(AdversaryModel)], ...] | None = Field(
+        default=None, min_length=1
+    )
+    """The values of `adversary_model`, in `he` and `mpc`."""
 
 
 class Required(Section):
@@ -82,7 +88,9 @@ class Required(Section):
     """Keys that must have a value, with dots between them: `owners`, `dp.population`. Within a list, every entry
     must have it, as in `evidence.sha256`."""
     evidence: tuple[Annotated[Kind, *one_of(Kind)], ...] = ()
-    """Kinds of evidence. A file that is inconclusive, or tests none of the claim's guarantees, does not count."""
+    """Kinds of evidence. An inconclusive file does not count, nor an attack that tests none of the guarantees."""
+    stress_tests: tuple[Annotated[Condition, *one_of(Condition)], ...] = ()
+    """Conditions that a claim must have tried, where they are relevant to it."""
 
 
 class Waiver(Section):
@@ -123,10 +131,12 @@ class Policy(Section):
     """The largest `tail` at which a claim may state a μ."""
     max_regret: Probability | None = None
     """The most regret that a claimed μ may have, whatever the claim allows itself."""
+    min_security_bits: Count | None = None
+    """The least computational security that `he` and `mpc` may claim."""
     allowed: Allowed = Field(default_factory=lambda: Allowed())
-    """The units, adjacencies and samplers that a claim may use."""
+    """The units, adjacencies, samplers and adversary models that a claim may use."""
     required: Required = Field(default_factory=lambda: Required())
-    """The basis, fields and evidence that a claim must have."""
+    """The basis, fields, evidence and stress tests that a claim must have."""
     confidence: Confidence | None = None
     """The confidence at which all evidence is judged, in place of each file's own."""
     severity: dict[RuleId, Annotated[Severity, *one_of(Severity)]] = Field(default_factory=dict)

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from privclaim.model.check_result import ProtectionResult
+from privclaim.model.claim import Condition, StressOutcome
 from privclaim.model.dp import Accountant, Adjacency, TrustModel
-from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.evidence.results import EvidenceResult
 from privclaim.model.part import Part
 from privclaim.model.rules import RULES, Severity
 
@@ -268,6 +270,17 @@ class ArtifactResult(Part):
     """Whether the file's bytes have that digest."""
 
 
+class StressResult(Part):
+    """A stress condition that was tried, or that is relevant to the claim."""
+
+    condition: Condition
+    """The condition."""
+    outcome: StressOutcome | Literal["not-tried"]
+    """As declared."""
+    detail: str | None
+    """As declared."""
+
+
 class ClaimResult(Part):
     """One claim, checked."""
 
@@ -281,8 +294,16 @@ class ClaimResult(Part):
     """`invalid` when a file cannot be read as meant, `fail` with any other error finding, otherwise `pass`."""
     dp: DpResult | None = None
     """Null without a `dp` section, and from `validate`."""
+    he: ProtectionResult | None = None
+    """Null without an `he` section."""
+    mpc: ProtectionResult | None = None
+    """Null without an `mpc` section."""
+    tee: ProtectionResult | None = None
+    """Null without a `tee` section."""
     evidence: tuple[EvidenceResult, ...] = ()
     """In the order listed. Empty from `validate`."""
+    stress_tests: tuple[StressResult, ...] = ()
+    """Those that were tried, then the relevant ones that were not."""
     artifacts: tuple[ArtifactResult, ...] = ()
     """In the order listed. Empty from `validate`."""
     policy: PolicyResult | None = None
@@ -327,3 +348,7 @@ def verdict_of(findings: Iterable[Finding]) -> Verdict:
 
 def worst_verdict(results: Iterable[ClaimResult]) -> Verdict:
     return max((result.verdict for result in results), key=EXIT_STATUS.__getitem__, default="invalid")
+
+
+def protections_of(result: ClaimResult) -> dict[str, ProtectionResult]:
+    return {key: section for key in ("he", "mpc", "tee") if (section := getattr(result, key))}

@@ -157,7 +157,13 @@ def one_of(literal: Any) -> tuple[PlainValidator, WithJsonSchema]:
     return PlainValidator(lambda value: parse_choice(value, choices)), WithJsonSchema(schema)
 
 
-def _parse_flag(value: object) -> bool:
+def several(literal: Any) -> tuple[BeforeValidator, WithJsonSchema]:
+    """For a list of those values, where one alone needs no brackets."""
+    one = one_of(literal)[1].json_schema
+    return BeforeValidator(as_list), WithJsonSchema({"anyOf": [{"type": "array", "items": one}, one, {"type": "null"}]})
+
+
+def parse_flag(value: object) -> bool:
     text = _scalar(value, "`true` or `false`", "Write `true` or `false`.")
     if (truth := _TRUTH.get(text.strip().lower())) is None:
         raise ProblemError(f"must be `true` or `false`, not {quoted(text)}", "Write `true` or `false`.")
@@ -203,7 +209,7 @@ Texts = Annotated[
 ]
 Flag = Annotated[
     bool,
-    PlainValidator(_parse_flag),
+    PlainValidator(parse_flag),
     WithJsonSchema({"type": ["boolean", "string"], "pattern": spelling_pattern(_TRUTH)}),
 ]
 Digest = Annotated[
@@ -219,6 +225,7 @@ Format = Annotated[int, PlainValidator(_parse_format), WithJsonSchema({"enum": [
 Number = Annotated[Fraction, *number()]
 Positive = Annotated[Fraction, *number(above=0)]
 NonNegative = Annotated[Fraction, *number(at_least=0)]
+Whole = Annotated[int, *number(at_least=0, whole=True)]
 Count = Annotated[int, *number(at_least=1, whole=True)]
 Rate = Annotated[Fraction, *number(above=0, at_most=1)]
 Probability = Annotated[Fraction, *number(at_least=0, at_most=1, smallest=-300)]

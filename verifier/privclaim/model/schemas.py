@@ -8,13 +8,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaV
 from pydantic_core import CoreSchema, core_schema
 
 from privclaim.model.claim import Claim
-from privclaim.model.evidence import Evidence
+from privclaim.model.evidence import EvidenceFile
 from privclaim.model.policy import Policy
 from privclaim.model.result import RunResult
 
 MODELS: dict[str, tuple[type[BaseModel], JsonSchemaMode]] = {
     "claim": (Claim, "validation"),
-    "evidence": (Evidence, "validation"),
+    "evidence": (EvidenceFile, "validation"),
     "policy": (Policy, "validation"),
     "result": (RunResult, "serialization"),
 }

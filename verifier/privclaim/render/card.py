@@ -4,8 +4,9 @@ import re
 
 from privclaim.model.guarantees import statement
 from privclaim.model.outcome import Outcome
+from privclaim.model.result import protections_of
 from privclaim.model.rules import RULES
-from privclaim.render import evidence_phrases, phrases
+from privclaim.render import evidence, phrases
 from privclaim.render.report import summary
 from privclaim.render.templating import Templates
 
@@ -32,7 +33,12 @@ def render_card(outcome: Outcome, templates: Templates) -> str:
         attacks=summary.attack_rows(dp) if dp else [],
         advice=summary.recommendation(dp) if dp else None,
         basis=phrases.basis(dp) if dp else None,
-        audits=[f"{each.attack['name']}: {each.status}. {evidence_phrases.meaning(each)}" for each in result.evidence],
+        protections=[
+            (phrases.PROTECTIONS[key], f"{phrases.protection(key, each)}. {phrases.PROTECTION_STATUS[each.status]}")
+            for key, each in protections_of(result).items()
+        ],
+        audits=[f"{evidence.title(each)}: {each.status}. {evidence.meaning(each)}" for each in result.evidence],
+        stress_tests=[phrases.stress_test(each) for each in result.stress_tests],
         warnings=list(
             dict.fromkeys(
                 RULES[each.rule].summary

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from privclaim.model.guarantees import statement
-from privclaim.model.result import ClaimResult, Finding, RunResult
+from privclaim.model.result import ClaimResult, Finding, RunResult, protections_of
 from privclaim.render import phrases
 from privclaim.render.markup import in_markdown, message_in_markdown
 from privclaim.render.sarif import Locate
@@ -58,5 +58,6 @@ def _claim_lines(claim: ClaimResult) -> Iterator[str]:
         yield f"- **{finding.severity}** `{finding.rule}` at {where}: {text}"
     for label, fact in phrases.policy_facts(claim.policy) if claim.policy else ():
         yield f"- {label}: {in_markdown(fact)}"
+    yield from (f"- {phrases.PROTECTIONS[key]}: {each.status}" for key, each in protections_of(claim).items())
     yield from (f"- Evidence {in_markdown(each.path)}: {each.status}" for each in claim.evidence)
     yield from (f"- Not checked: {message_in_markdown(each)}" for each in claim.not_checked)

@@ -1,7 +1,8 @@
 """Wording that every output shares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from privclaim.model.check_result import CheckResult, ProtectionResult
 from privclaim.model.figures import exactly, percent_up, plural, roughly, rounded_down, rounded_up
 from privclaim.model.guarantees import figure_of, scope_words, statement, symbol_of
 from privclaim.model.result import (
@@ -15,10 +16,16 @@ from privclaim.model.result import (
     PeerFigure,
     PolicyResult,
     RunResult,
+    StressResult,
 )
 
 WHAT_A_PASS_MEANS = "A pass means that no check on what was declared failed. It does not show what the code did."
 HEADLINE_FPRS = (0.001, 0.01, 0.1)
+PROTECTIONS = {"he": "Homomorphic encryption", "mpc": "Multiparty computation", "tee": "Enclave"}
+PROTECTION_STATUS = {
+    "recorded": "This is the author's word, in which no contradiction was found.",
+    "inconsistent": "It fails a check on what was declared.",
+}
 
 
 def upper_bound(value: float | None) -> str:
@@ -125,3 +132,26 @@ def policy_facts(policy: PolicyResult) -> Iterator[tuple[str, str]]:
 
 def artifact(result: ArtifactResult) -> str:
     return f"{result.file} {'has' if result.matches else 'does NOT have'} its recorded digest"
+
+
+def checks(results: Sequence[CheckResult]) -> Iterator[tuple[str, str]]:
+    labels = {"failed": "FAILED", "passed": "Passed", "not-checked": "Not checked"}
+    for outcome, label in labels.items():
+        yield from ((label, each.detail.replace("`", "")) for each in results if each.outcome == outcome)
+
+
+def protection(key: str, result: ProtectionResult) -> str:
+    """What it is, in a line."""
+    declared = result.declared
+    if key == "tee":
+        return f"{declared['name']} on {declared['platform']}"
+    bits = f"{declared['security_bits']}-bit " if "security_bits" in declared else ""
+    most = declared["collusion_threshold"]
+    against = (
+        f"one {declared['adversary_model']} party" if most == "1" else f"{most} {declared['adversary_model']} parties"
+    )
+    return f"{declared['scheme']}, with {bits}{declared.get('security', 'computational')} security against {against}"
+
+
+def stress_test(result: StressResult) -> str:
+    return f"{result.condition}: {result.outcome.replace('-', ' ')}. {result.detail or ''}".strip()

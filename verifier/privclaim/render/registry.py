@@ -18,6 +18,11 @@ _HEADER = """\
 # Written by privclaim from a claim that passes. A claim does not record the region or the record's authors, and the
 # product type and the deployment model are inferred from it: check all four before you submit this.
 """
+_PRODUCTS = {
+    "synthetic-data": "Synthetic data",
+    "query": "Interactive API",
+    **dict.fromkeys(("dp-sgd", "dp-ftrl", "reconstruction"), "Machine learning model"),
+}
 _MODELS = {"central": "Central", "local": "Local"}
 
 
@@ -30,7 +35,6 @@ def render_record(claim: Claim, result: ClaimResult) -> str:
         raise NoRecordError("the registry lists differential privacy only, and the claim has no `dp` section.")
     variant, parameters = _headline(dp)
     mechanisms = [each for release in dp.releases for each in _flat(release.mechanisms)]
-    trains = any(each.kind in ("dp-sgd", "dp-ftrl") for each in mechanisms)
     many = len(dp.releases) > 1 or any(each.count > 1 or each.each_period for each in dp.releases)
     waivers = [f"{each.rule}. {phrases.waiver(each)}" for each in result.findings if each.waiver]
     deployment = {
@@ -39,7 +43,7 @@ def render_record(claim: Claim, result: ClaimResult) -> str:
             "data_curators": [_text(each) for each in claim.owners] or [NOT_STATED],
             "description": _text(claim.allowed_output),
             "intended_use": _text(claim.workload or NOT_STATED),
-            "data_product_type": "Machine learning model" if trains else "Summary statistics",
+            "data_product_type": _product_type(result, mechanisms),
             "data_product_region": NOT_STATED,
             "publication_date": _first_date(dp),
         },
@@ -80,6 +84,11 @@ def render_record(claim: Claim, result: ClaimResult) -> str:
         "deployment": {name: {key: value for key, value in part.items() if value} for name, part in deployment.items()},
     }
     return _HEADER + yaml.safe_dump(record, sort_keys=False, allow_unicode=True, width=110)
+
+
+def _product_type(result: ClaimResult, mechanisms: Sequence[MechanismResult]) -> str:
+    kinds = {*(each.kind for each in result.evidence), *(each.kind for each in mechanisms)}
+    return next((name for kind, name in _PRODUCTS.items() if kind in kinds), "Summary statistics")
 
 
 def _text(text: str) -> Any:

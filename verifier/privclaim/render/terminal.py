@@ -9,7 +9,7 @@ import click
 
 _COLOURS = {
     **dict.fromkeys(("pass", "valid", "holds"), "green"),
-    **dict.fromkeys(("fail", "invalid", "refuted", "refutes", "error"), "red"),
+    **dict.fromkeys(("fail", "invalid", "refuted", "refutes", "inconsistent", "error"), "red"),
     **dict.fromkeys(("unproven", "inconclusive", "warning"), "yellow"),
 }
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, lone surrogates, line breaks

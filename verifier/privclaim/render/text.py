@@ -7,8 +7,8 @@ import click
 
 from privclaim.model.figures import percent_up, plural, roughly, rounded_down
 from privclaim.model.guarantees import statement, symbol_of
-from privclaim.model.result import ClaimResult, DpResult, Finding, MechanismResult, RunResult
-from privclaim.render import evidence_phrases, phrases
+from privclaim.model.result import ClaimResult, DpResult, Finding, MechanismResult, RunResult, protections_of
+from privclaim.render import evidence, phrases
 from privclaim.render.terminal import coloured, dim, display_width, inert, plain, table, wrapped
 
 _MOST_ROWS = 8
@@ -64,6 +64,7 @@ def claim_lines(claim: ClaimResult, width: int) -> Iterator[str]:
         matching = sum(each.matches for each in claim.artifacts)
         notes.append(("Artifacts", f"{matching:,} of {len(claim.artifacts):,} have their recorded digests"))
     notes += phrases.policy_facts(claim.policy) if claim.policy else []
+    notes += [("Stress test", phrases.stress_test(each)) for each in claim.stress_tests if each.detail]
     notes += [("Not checked", each) for each in claim.not_checked]
     if dp := claim.dp:
         about = (
@@ -74,11 +75,21 @@ def claim_lines(claim: ClaimResult, width: int) -> Iterator[str]:
             yield from ["", *block] if block else []
         notes = [*_dp_notes(dp), *notes]
     yield from _labelled(notes, width, "  ")
-    for evidence in claim.evidence:
-        yield from ("", f"  Evidence {plain(evidence.path)}: {coloured(evidence.status)}")
-        yield from wrapped(evidence_phrases.meaning(evidence), width, "    ")
-        yield from list(_labelled(list(evidence_phrases.facts(evidence)), width, "    "))[1:]
+    for key, protection in protections_of(claim).items():
+        yield from ("", f"  {phrases.PROTECTIONS[key]}: {coloured(protection.status)}")
+        yield from _facts(
+            [("Declared", phrases.protection(key, protection)), *phrases.checks(protection.checks)], width
+        )
+    for each in claim.evidence:
+        yield from ("", f"  Evidence {plain(each.path)}: {coloured(each.status)}")
+        yield from wrapped(evidence.meaning(each), width, "    ")
+        yield from _facts([*evidence.declared(each), *evidence.recomputed(each)], width)
     yield from finding_lines(claim.findings, width)
+
+
+def _facts(facts: Sequence[tuple[str, str]], width: int) -> list[str]:
+    # The claim's own list has what was not checked.
+    return list(_labelled([fact for fact in facts if fact[0] != "Not checked"], width, "    "))[1:]
 
 
 def _labelled(notes: Sequence[tuple[str, str]], width: int, indent: str) -> Iterator[str]:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from privclaim.model.evidence_result import EvidenceResult
+from privclaim.model.evidence.results import MembershipResult
 from privclaim.model.figures import exactly, roughly, rounded_down, rounded_up
 from privclaim.model.guarantees import FORMS
 from privclaim.model.outcome import Curves, Outcome
 from privclaim.model.result import DpResult, GuaranteeResult, RunningTotal
-from privclaim.render import evidence_phrases, phrases
+from privclaim.render import phrases
+from privclaim.render.evidence.common import rate
 from privclaim.render.report.blocks import Figure, Table
 from privclaim.render.report.plotting import Axis, Line, Marks, Plot
 
@@ -22,8 +23,11 @@ def figures_of(outcome: Outcome) -> Iterator[Figure]:
     dp, curves = outcome.result.dp, outcome.curves
     if dp and curves:
         yield _trade_off(dp, curves)
-    if curves or any(each.points for each in outcome.result.evidence):
-        yield _attack_rates(dp, curves, outcome.result.evidence)
+    attacks = {
+        number: each for number, each in enumerate(outcome.result.evidence, 1) if isinstance(each, MembershipResult)
+    }
+    if curves or any(each.points for each in attacks.values()):
+        yield _attack_rates(dp, curves, attacks)
     if dp and curves and curves.profile:
         yield _profile(dp, curves)
     if dp and curves and len(dp.releases) > 1:
@@ -67,12 +71,12 @@ def _trade_off(dp: DpResult, curves: Curves) -> Figure:
     )
 
 
-def _attack_rates(dp: DpResult | None, curves: Curves | None, evidence: Sequence[EvidenceResult]) -> Figure:
+def _attack_rates(dp: DpResult | None, curves: Curves | None, evidence: dict[int, MembershipResult]) -> Figure:
     ceilings = _ceilings(dp, curves)
-    audits = [(number, each) for number, each in enumerate(evidence, 1) if each.points]
+    audits = [(number, each) for number, each in evidence.items() if each.points]
     marks = [
         Marks(
-            f"Audit {number} ({each.status}{', of pairs' * each.paired})",
+            f"Evidence {number} ({each.status}{', of pairs' * each.paired})",
             [(point.fpr.value, point.tpr.value) for point in each.points],
             [((point.fpr.low, point.fpr.high), (point.tpr.low, point.tpr.high)) for point in each.points],
         )
@@ -87,9 +91,8 @@ def _attack_rates(dp: DpResult | None, curves: Curves | None, evidence: Sequence
         rows = [[exactly(fpr), *(rounded_up(dict(line.points)[fpr], 3) for line, _ in ceilings)] for fpr in _LOG_ROWS]
         tables.append(Table(["False-positive rate", *(heading for _, heading in ceilings)], rows))
     if audits:
-        rate = evidence_phrases.rate
         rows = [[str(number), rate(point.fpr), rate(point.tpr)] for number, each in audits for point in each.points]
-        tables.append(Table(["Audit", "False-positive rate", "True-positive rate"], rows))
+        tables.append(Table(["Evidence", "False-positive rate", "True-positive rate"], rows))
     caption = "The same bound as a ceiling, where it matters most: at few false positives." * bool(ceilings)
     caption += " Marks are audits, with their confidence intervals; a rate of zero is drawn at the edge." * bool(audits)
     caption += f" {_DRAWN_AUDITS} are drawn, and the table has all." * (len(audits) > _DRAWN_AUDITS)

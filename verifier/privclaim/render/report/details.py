@@ -1,24 +1,23 @@
-"""The middle of the report: the mechanisms, the evidence, and what the author declared beside them."""
+"""The middle of the report: the mechanisms, and what the author declared beside them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from privclaim.model.base import as_text
 from privclaim.model.claim import Claim
 from privclaim.model.dp import DifferentialPrivacy
 from privclaim.model.figures import exactly, plural
 from privclaim.model.guarantees import statement
-from privclaim.model.result import ClaimResult, DpResult, MechanismResult
-from privclaim.render import evidence_phrases, phrases
+from privclaim.model.result import DpResult, MechanismResult
+from privclaim.render import phrases
 from privclaim.render.report.blocks import (
     DECLARED,
     RECOMPUTED,
-    Badge,
     Block,
     Branch,
     Fact,
     Facts,
     Folded,
-    Heading,
     Paragraph,
     Section,
     Table,
@@ -37,7 +36,6 @@ _TRUST = {
     "local": "noise is added before the data leave their owner",
     "distributed": "no single party sees the raw data",
 }
-_ATTACK_LABELS = {"access": "It saw", "knowledge": "It knew", "budget": "Its budget"}
 
 
 def setting_section(dp: DifferentialPrivacy) -> Section:
@@ -138,32 +136,6 @@ def engines_section(dp: DpResult) -> Section:
     return Section("engines", "The accounting", [Facts(facts)], RECOMPUTED)
 
 
-def evidence_section(result: ClaimResult) -> Section:
-    blocks: list[Block] = []
-    for number, evidence in enumerate(result.evidence, 1):
-        declared = [
-            Fact(_ATTACK_LABELS.get(key, key.capitalize()), [text], DECLARED)
-            for key, text in evidence.attack.items()
-            if key != "name"
-        ]
-        attack, *figures = (
-            Fact(label, [text for _, text in run])
-            for label, run in groupby(evidence_phrases.facts(evidence), lambda fact: fact[0])
-        )
-        facts = [
-            Fact(attack.label, attack.texts, DECLARED),
-            *declared,
-            *(Fact(each.label, each.texts, RECOMPUTED) for each in figures),
-        ]
-        blocks += [
-            Heading(f"Audit {number}: {evidence.path}", Badge(evidence.status)),
-            Paragraph(evidence_phrases.meaning(evidence), "lead"),
-            Facts(facts),
-        ]
-    nothing = Paragraph("No attack was recorded, so nothing here tests whether the system matches its description.")
-    return Section("evidence", "Evidence from attacks", blocks or [nothing])
-
-
 def context_section(claim: Claim) -> Section:
     def stated(label: str, *texts: str | None, always: bool = False) -> Iterator[Fact]:
         if (written := [text for text in texts if text]) or always:
@@ -190,7 +162,7 @@ def context_section(claim: Claim) -> Section:
     ]
     measured = ("Utility", claim.utility), ("Cost", claim.cost), ("Baseline", claim.baselines)
     rows = [
-        [kind, each.metric, each.value, each.configuration or "not stated"]
+        [kind, each.metric, each.value, as_text(each.configuration or "not stated")]
         for kind, figures in measured
         for each in figures
     ]

@@ -11,7 +11,7 @@ from privclaim.model.guarantees import statement
 from privclaim.model.outcome import Outcome
 from privclaim.model.result import EXIT_STATUS
 from privclaim.render import phrases
-from privclaim.render.report import details, review, summary
+from privclaim.render.report import details, observed, review, summary
 from privclaim.render.report.blocks import RECOMPUTED, Figure, Figures, Section
 from privclaim.render.report.charts import figures_of
 from privclaim.render.report.review import Provenance
@@ -32,7 +32,9 @@ def _sections(outcome: Outcome, figures: Sequence[Figure], provenance: Provenanc
             yield details.setting_section(claim.dp)
             yield details.mechanisms_section(result.dp, result.path)
             yield details.engines_section(result.dp)
-        yield details.evidence_section(result)
+        yield from observed.protections_section(result)
+        yield observed.evidence_section(result)
+        yield from observed.stress_section(result)
         yield details.context_section(claim)
         yield review.policy_section(result)
         yield review.checklist_section(result, claim)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from privclaim.model.claim import Claim
+from privclaim.model.evidence.results import SyntheticResult
 from privclaim.model.result import ClaimResult, MechanismResult
 from privclaim.render import phrases
 from privclaim.render.report.blocks import (
@@ -71,10 +72,32 @@ def _tool_checks(result: ClaimResult, claim: Claim) -> Iterator[list[str | Badge
         if any(each.claimed.get("delta") for each in dp.guarantees):
             unknown = any("`population`" in each for each in result.not_checked)
             yield check("δ is small for the number of units", "delta-too-large", made=not unknown, bad="warning")
-        tested = any(each.status == "consistent" for each in result.evidence)
+        tested = any(each.status == "consistent" for each in result.evidence if each.attack)
         yield check("No valid audit beats the claim (which proves nothing)", "audit-refutes", made=tested)
-    if any(link.accept for link in claim.evidence):
-        yield check("The attacks meet the author's acceptance rules", "acceptance-not-met")
+    kinds = {each.kind for each in result.evidence}
+    if claim.he or claim.mpc:
+        yield check(
+            "The encryption's parameters, keys and parties fit together",
+            *("weak-encryption", "collusion-threshold", "computing-party-holds-key"),
+            made="parameters-not-checked" not in found,
+        )
+    if claim.tee:
+        yield check(
+            "The attestation, as reported, meets the claim's policy",
+            *("measurement-mismatch", "debug-enabled", "security-version-too-low"),
+            *("attestation-stale", "signature-not-accepted", "plaintext-exposed"),
+            made="attestation" in kinds,
+        )
+    if claim.protections or (claim.dp and claim.adversary.sees):
+        yield check("The protections cover the adversary", "adversary-not-covered", made=bool(claim.adversary.sees))
+    if "query" in kinds:
+        disclosures = "small-cell", "isolating-difference", "repeated-query", "unaccounted-release"
+        yield check("The log shows no small cell, close pair, or answer beyond the budget", *disclosures)
+    if compared := [each for each in result.evidence if isinstance(each, SyntheticResult) and each.tables]:
+        made = all(each.status != "inconclusive" for each in compared)
+        yield check("Training rows are not copied beyond chance or the curve", "records-copied", made=made)
+    if any(link.accept and not link.accept.min_cohort_size for link in claim.evidence):
+        yield check("The evidence meets the author's acceptance rules", "acceptance-not-met")
     if claim.evidence or result.artifacts:
         pinned = all(link.sha256 for link in claim.evidence)
         files = " and the ".join(["artifacts"] * bool(result.artifacts) + ["evidence files"] * bool(claim.evidence))
@@ -99,8 +122,17 @@ def _human_checks(result: ClaimResult) -> Iterator[str]:
         if dp.basis == "declared":
             yield "Each black box has the guarantee that it declares."
         yield "Every release from this data is listed, with tuning and restarted runs."
-    if result.evidence:
+    if result.he or result.mpc:
+        yield "The protocol is implemented soundly, and its parties are as independent as the claim counts them."
+    if result.tee:
+        yield "The attestation's signature is genuine, and the image is the code that was reviewed."
+    kinds = {each.kind for each in result.evidence}
+    if kinds & {"membership-inference", "reconstruction"}:
         yield "Each attack was run as described, with the adversary's access, and none was left out."
+    if "synthetic-data" in kinds:
+        yield "The holdout was split off at random, and the synthesizer never saw it."
+    if "query" in kinds:
+        yield "The log holds every answer, and each came from the mechanism that it names."
     yield "This much protection is enough for this data."
 
 

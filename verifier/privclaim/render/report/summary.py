@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from privclaim.model.evidence.results import QueryResult
 from privclaim.model.figures import exactly, percent_up, plural, rounded_up
 from privclaim.model.guarantees import DEFAULT_MAX_REGRET, statement
 from privclaim.model.outcome import Outcome
-from privclaim.model.result import ClaimResult, DpResult
+from privclaim.model.result import ClaimResult, DpResult, protections_of
 from privclaim.render import phrases
 from privclaim.render.report.blocks import (
     DECLARED,
@@ -55,8 +56,18 @@ def plain_words(outcome: Outcome) -> list[Fact]:
     return [
         Fact("What is protected", [who], DECLARED),
         Fact("From whom", [" ".join(adversary)], DECLARED),
+        *_while_in_use(outcome.result),
         _strength(outcome.result),
     ]
+
+
+def _while_in_use(result: ClaimResult) -> Iterator[Fact]:
+    means = {"he": "homomorphic encryption", "mpc": "multiparty computation", "tee": "an enclave"}
+    if protections := protections_of(result):
+        text = f"The author says that the data is hidden by {' and '.join(means[key] for key in protections)}."
+        failed = [phrases.PROTECTIONS[key].lower() for key, each in protections.items() if each.status != "recorded"]
+        text += f" The {' and the '.join(failed)} failed a check." * bool(failed)
+        yield Fact("While it is used", [text], Badge("inconsistent") if failed else DECLARED)
 
 
 def _sentence(text: str) -> str:
@@ -66,9 +77,10 @@ def _sentence(text: str) -> str:
 def _strength(result: ClaimResult) -> Fact:
     dp = result.dp
     if dp is None:
-        return Fact(
-            "How strongly", ["Unknown. The attacks below were tried, and a stronger one might do better."], NOT_CHECKED
-        )
+        tried = " A stronger attack than those below might find more." * bool(result.evidence)
+        return Fact("How strongly", [f"Unknown. No guarantee bounds what the output reveals.{tried}"], NOT_CHECKED)
+    if any(isinstance(each, QueryResult) and each.unaccounted for each in result.evidence):
+        return Fact("How strongly", ["Unknown. More was released than the claim accounts for."], NOT_CHECKED)
     if not dp.curve:
         return Fact("How strongly", ["Unknown. No bound follows from what was declared."], NOT_CHECKED)
     tpr = next(point.tpr for point in dp.curve if point.fpr == 0.01)

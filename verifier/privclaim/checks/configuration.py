@@ -1,0 +1,74 @@
+"""Whether the figures for utility and cost were measured on the system that the claim describes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+
+from privclaim.checks.check import Check, findings_of, not_made
+from privclaim.load.claims import LoadedClaim
+from privclaim.model.base import Section, as_text
+from privclaim.model.claim import Measurement
+from privclaim.model.mechanisms import DpSgd
+from privclaim.model.result import Finding
+from privclaim.model.scalars import Place, ProblemError, listed, parse_flag, parse_number, quoted, spelled
+
+_ROUNDING = Fraction(1, 100)
+
+_Claimed = dict[str, dict[object, None]]
+"""By key, every value that the claim gives it."""
+
+
+def check_configurations(loaded: LoadedClaim) -> tuple[list[Finding], list[str]]:
+    """The findings, and what was not checked."""
+    figures = [
+        ((key, index), each) for key in ("utility", "cost") for index, each in enumerate(getattr(loaded.claim, key))
+    ]
+    claimed = _claimed(loaded) if figures else {}
+    checks = [check for place, figure in figures for check in _check(figure, claimed, place)]
+    return findings_of(checks, loaded.document), [check.detail for check in checks if check.rule is None]
+
+
+def _claimed(loaded: LoadedClaim) -> _Claimed:
+    claim = loaded.claim
+    values: _Claimed = defaultdict(dict)
+    sections: list[Section] = [*claim.protections.values(), *(claim.dp.guarantees if claim.dp else ())]
+    sections += filter(None, [claim.dp, claim.subject])
+    for placed, _ in loaded.mechanisms():
+        sections.append(mechanism := placed.mechanism)
+        if isinstance(mechanism, DpSgd) and mechanism.history:
+            phases = placed.histories[mechanism.history]
+            values["noise_multiplier"] |= dict.fromkeys(phase.noise_multiplier for phase in phases)
+            values["sample_rate"] |= dict.fromkeys(phase.rate for phase in phases)
+            values["steps"][sum(phase.steps for phase in phases)] = None
+    for section in sections:
+        for key, value in section:
+            if key in section.model_fields_set and key != "name" and isinstance(value, str | int | Fraction):
+                values[key][value] = None
+    return {**values, **{key: {getattr(claim, key) is not None: None} for key in ("dp", "he", "mpc", "tee")}}
+
+
+def _check(figure: Measurement, claimed: _Claimed, place: Place) -> Iterator[Check]:
+    name, configuration = quoted(figure.metric), figure.configuration
+    if not configuration:
+        yield Check("configuration-missing", False, f"{name} does not say what it was measured under", place)
+        return
+    shared = (
+        {key: text for key, text in configuration.items() if key in claimed} if isinstance(configuration, dict) else {}
+    )
+    if not shared:
+        yield not_made(f"whether {name} was measured as claimed: its `configuration` has no key of the claim")
+    for key, text in shared.items():
+        if not any(_agrees(text, value) for value in claimed[key]):
+            values = listed([as_text(value)[:60] for value in list(claimed[key])[:5]])
+            detail = f"{name} was measured with `{key}` at {quoted(text)}, and the claim has {values}"
+            yield Check("configuration-mismatch", False, detail, (*place, "configuration", key))
+
+
+def _agrees(text: str, value: object) -> bool:
+    with suppress(ProblemError):
+        if isinstance(value, bool):
+            return parse_flag(text) == value
+        if isinstance(value, int | Fraction):
+            return abs(parse_number(text) - value) <= abs(Fraction(value)) * _ROUNDING
+    return spelled(text) == spelled(value)

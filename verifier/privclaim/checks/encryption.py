@@ -1,0 +1,113 @@
+"""Whether the declarations of an `he` or `mpc` section fit together. docs/protections.md has the arguments."""
+
+from collections.abc import Iterator
+
+from privclaim.checks.check import Check, not_made
+from privclaim.model.encryption import RING_SCHEMES, HomomorphicEncryption, JointComputation, MultipartyComputation
+from privclaim.model.figures import plural
+
+# The HomomorphicEncryption.org standard, as Microsoft SEAL tabulates it: a ternary secret and classical attacks.
+_DIMENSIONS = (1024, 2048, 4096, 8192, 16384, 32768)
+_MOST_MODULUS_BITS = {
+    128: (27, 54, 109, 218, 438, 881),
+    192: (19, 37, 75, 152, 305, 611),
+    256: (14, 29, 58, 118, 237, 476),
+}
+_LEAST_BITS = {"computational": 112, "statistical": 40}
+
+_Limit = tuple[int, str]
+"""The most parties that can collude, and why."""
+
+
+def check_he(he: HomomorphicEncryption) -> Iterator[Check]:
+    yield from _security_level(he.security_bits, "computational", "he")
+    yield _parameters(he)
+    yield from _collusion(he, "he", [])
+    if he.scheme == "ckks":
+        yield not_made("whether CKKS decryptions are shared without added noise, which can reveal the key")
+    if he.adversary_model == "malicious":
+        yield not_made("what stops a malicious party from having a crafted ciphertext decrypted: encryption does not")
+
+
+def check_mpc(mpc: MultipartyComputation) -> Iterator[Check]:
+    if mpc.security != "perfect" and mpc.security_bits:
+        yield from _security_level(mpc.security_bits, mpc.security, "mpc")
+    if mpc.security != "computational" and mpc.scheme in ("garbled-circuits", "secure-aggregation"):
+        detail = f"`{mpc.scheme}` expands short keys, so its security is computational, not {mpc.security}"
+        yield Check("weak-encryption", False, detail, ("mpc", "security"), "Write `security: computational`.")
+    if mpc.scheme == "other":
+        detail = "the collusion threshold was not checked against the protocol: the scheme is `other`"
+        yield Check("parameters-not-checked", None, detail, ("mpc", "scheme"))
+    yield from _collusion(mpc, "mpc", [_masked_sum(mpc) if mpc.scheme == "secure-aggregation" else _shares(mpc)])
+
+
+def _security_level(bits: int, kind: str, key: str) -> Iterator[Check]:
+    if bits < (least := _LEAST_BITS[kind]):
+        detail = f"{bits} bits of {kind} security are under the usual least, {least}"
+        yield Check("weak-encryption", False, detail, (key, "security_bits"), "Use stronger parameters.")
+
+
+def _parameters(he: HomomorphicEncryption) -> Check:
+    def outside(key: str, what: str) -> Check:
+        detail = f"the {he.security_bits} bits of security were not checked: the table does not cover {what}"
+        return Check("parameters-not-checked", None, detail, ("he", key))
+
+    if he.scheme not in RING_SCHEMES:
+        return outside("scheme", f"the scheme `{he.scheme}`")
+    if he.ring_dimension not in _DIMENSIONS:
+        return outside("ring_dimension", f"a ring dimension of {he.ring_dimension:,}")
+    if he.secret != "ternary":
+        return outside("secret", f"a {he.secret} secret")
+    assert he.modulus_bits is not None
+    limits = {level: row[_DIMENSIONS.index(he.ring_dimension)] for level, row in _MOST_MODULUS_BITS.items()}
+    # A level between two rows is met by the row above it, and missed when the row below it is.
+    met = [level for level, most in limits.items() if level >= he.security_bits and he.modulus_bits <= most]
+    missed = [level for level, most in limits.items() if level <= he.security_bits and he.modulus_bits > most]
+    if not met and not missed:
+        return outside("security_bits", "that level")
+    level = met[0] if met else missed[-1]
+    detail = (
+        f"the modulus has {he.modulus_bits:,} bits, and {level}-bit security allows "
+        f"{limits[level]} at a ring dimension of {he.ring_dimension:,}"
+    )
+    remedy = "Use a larger ring dimension, or a smaller modulus."
+    return Check("weak-encryption", bool(met), detail, ("he", "modulus_bits"), remedy)
+
+
+def _collusion(section: JointComputation, key: str, limits: list[_Limit]) -> Iterator[Check]:
+    """`limits` are the scheme's own. Those who hold the keys set another."""
+    holders, needed = section.how_many(section.key_holders), section.key_threshold
+    both = section.how_many(section.key_holders, section.computing_parties)
+    if holders and needed > holders:
+        detail = f"`key_threshold` is {needed:,}, but only {plural(holders, 'party holds', 'parties hold')} a key"
+        yield Check("collusion-threshold", False, detail, (key, "key_threshold"), "List every key holder.")
+    elif both and needed == 1:
+        yield Check("computing-party-holds-key", False, "a computing party holds the whole key", (key, "key_holders"))
+    elif holders:
+        yield Check("computing-party-holds-key", True, "no computing party holds the whole key")
+        coalition = f"{plural(needed, 'key holder')}, {'one of whom computes' if both else 'with a computing party'}"
+        limits = [*limits, (needed - bool(both), f"opening the inputs takes {coalition}")]
+    if limits:
+        claimed, (most, why) = section.collusion_threshold, min(limits)
+        detail = f"`collusion_threshold` is {claimed:,}, and can be at most {most:,}: {why}"
+        yield Check("collusion-threshold", claimed <= most, detail, (key, "collusion_threshold"))
+
+
+def _shares(mpc: MultipartyComputation) -> _Limit:
+    parties = mpc.how_many(mpc.computing_parties)
+    if mpc.scheme not in ("shamir", "replicated"):
+        most, need = parties - 1, "one honest party"
+    elif mpc.security == "perfect" and mpc.adversary_model == "malicious":
+        most, need = (parties - 1) // 3, "over two thirds to be honest, for perfect security against malice"
+    else:
+        most, need = (parties - 1) // 2, "an honest majority"
+    return most, f"`{mpc.scheme}` among {plural(parties, 'computing party', 'computing parties')} needs {need}"
+
+
+def _masked_sum(mpc: MultipartyComputation) -> _Limit:
+    holders, needed = mpc.how_many(mpc.key_holders), mpc.key_threshold
+    corrupt, danger = needed - 2, "could leave one honest input in a sum"
+    if mpc.adversary_model == "malicious" and 2 * needed - holders - 1 < corrupt:
+        corrupt, danger = 2 * needed - holders - 1, "could unmask an input by lying about dropouts"
+    server = not mpc.how_many(mpc.key_holders, mpc.computing_parties)
+    return max(0, corrupt + server), f"with {needed:,} of {holders:,} shares needed, a larger coalition {danger}"

@@ -1,0 +1,99 @@
+"""An attestation, compared with the claim's enclave. This needs no numerics, so `validate` does it too."""
+
+import datetime
+from collections.abc import Iterator
+
+from privclaim.checks import clock
+from privclaim.checks.check import Check, findings_of, not_made
+from privclaim.load.claims import LoadedClaim
+from privclaim.load.evidence import LoadedEvidence
+from privclaim.model.base import declarations
+from privclaim.model.enclave import Enclave
+from privclaim.model.evidence.attestation import Attestation, AttestationReport, Inspection
+from privclaim.model.evidence.results import AttestationResult, EvidenceStatus
+from privclaim.model.figures import plural
+from privclaim.model.result import Finding
+from privclaim.model.scalars import listed, quoted
+
+_TIME_ZONES = datetime.timedelta(days=1)
+_LEAVE_IT_OPEN = ("attestation-stale", "signature-not-accepted")
+
+
+def check_attestation(
+    claim: LoadedClaim, loaded: LoadedEvidence[Attestation]
+) -> tuple[AttestationResult, list[Finding]]:
+    evidence, tee = loaded.evidence, claim.claim.tee
+    checks = list(_on_its_own(evidence))
+    if tee:
+        checks += _against(tee, evidence.result)
+        checks += _age(
+            tee, evidence.result.date, [each.evidence.result.date for each in claim.evidence_of(Attestation)]
+        )
+    else:
+        detail = "what was attested: the claim has no `tee` section to compare it with"
+        checks.append(Check("evidence-mismatch", None, detail, ("kind",), "Add the `tee` section."))
+    failed = [check for check in checks if check.passed is False]
+    reasons = [check.detail for check in checks if check.rule and not check.passed]
+    status: EvidenceStatus = "inconclusive" if failed else "consistent" if tee else "descriptive"
+    if any(check.rule not in _LEAVE_IT_OPEN for check in failed):
+        status, reasons = "refutes", []
+    declared = declarations(evidence)
+    result = AttestationResult(
+        path=loaded.path,
+        status=status,
+        reasons=tuple(reasons),
+        declared={key: text for key, text in declared.items() if key not in ("format", "kind")},
+        checks=tuple(check.result() for check in checks),
+    )
+    return result, findings_of(checks, loaded.document)
+
+
+def _on_its_own(evidence: Attestation) -> Iterator[Check]:
+    report = evidence.result
+    said = {"accepted": "accepted", "rejected": "rejected", "not-checked": "did not check"}[report.signature]
+    detail = f"the author says that {quoted(evidence.checked_by)} {said} the signature"
+    yield Check("signature-not-accepted", report.signature == "accepted", detail, ("result", "signature"))
+    yield Check(
+        "debug-enabled", not report.debug, f"debug mode was {'on' if report.debug else 'off'}", ("result", "debug")
+    )
+    inspected = dict(evidence.inspection or Inspection())
+    for key, found in inspected.items():
+        if found:
+            is_clean = found == "nothing-found"
+            detail = f"an inspection of the {key} found {'no ' * is_clean}plaintext"
+            yield Check("plaintext-exposed", is_clean, detail, ("inspection", key))
+    if left := [key for key, found in inspected.items() if not found]:
+        yield not_made(f"plaintext in the {listed(left)}: no inspection is recorded")
+
+
+def _against(tee: Enclave, report: AttestationReport) -> Iterator[Check]:
+    def named(what: str, name: str) -> str:
+        return f"the {what} {quoted(name)}" if name else f"the {what}"
+
+    measured = {name.casefold(): value for name, value in report.measurement.items()}
+    for name, wanted in tee.image.measurement.items():
+        found = measured.get(name.casefold())
+        how = "is the image's" if found == wanted else f"is {found or 'not reported'}, and the image's is {wanted}"
+        place = ("result", "measurement", name)
+        yield Check("measurement-mismatch", found == wanted, f"{named('measurement', name)} {how}", place)
+    versions = {name.casefold(): value for name, value in report.security_version.items()}
+    for name, least in tee.attestation_policy.min_security_version.items():
+        version = versions.get(name.casefold())
+        shown = "not reported" if version is None else version
+        detail = f"{named('security version', name)} is {shown}, and must be at least {least}"
+        place = ("result", "security_version", name)
+        yield Check("security-version-too-low", version is not None and version >= least, detail, place)
+
+
+def _age(tee: Enclave, made: datetime.date, all_made: list[datetime.date]) -> Iterator[Check]:
+    day, most = tee.used_until or clock.today(), tee.attestation_policy.max_age_days
+    when, place = f"on {tee.used_until}, the last day of use" if tee.used_until else "now", ("result", "date")
+    if made - day > _TIME_ZONES:
+        later = "after the last day of use" if tee.used_until else "in the future"
+        yield Check("attestation-stale", False, f"it is dated {made}, which is {later}", place)
+    elif made == max(all_made):
+        is_fresh = (day - made).days <= most
+        detail = f"made on {made}, it is {'at most' if is_fresh else 'over'} {plural(most, 'day')} old {when}"
+        yield Check("attestation-stale", is_fresh, detail, place)
+    else:
+        yield not_made("the age of an attestation that a newer one follows")

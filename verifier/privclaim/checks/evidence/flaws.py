@@ -1,0 +1,76 @@
+"""What makes an attack count for less, whatever its kind."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from privclaim.checks.evidence.targets import Targets
+from privclaim.load.document import Document
+from privclaim.model.access import Access
+from privclaim.model.claim import Claim
+from privclaim.model.evidence.common import Threshold
+from privclaim.model.evidence.results import ControlResult, EvidenceStatus
+from privclaim.model.result import Finding
+from privclaim.model.rules import RULES
+from privclaim.model.scalars import Place, listed
+
+
+@dataclass(frozen=True)
+class Flaw:
+    rule: str
+    key: str | Place
+    message: str
+    remedy: str | None = None
+    """When there is something better to say than the rule's own."""
+    spoils_bounds: bool = True
+    """False when the lower bounds still hold for what the experiment did vary."""
+
+    def finding(self, document: Document) -> Finding:
+        place = (self.key,) if isinstance(self.key, str) else self.key
+        return document.finding(self.rule, self.message, self.remedy or RULES[self.rule].fix, place)
+
+
+def invalidating(claim: Claim, attack: Access, targets: Targets, threshold: Threshold | None) -> Iterator[Flaw]:
+    """With any of these the attack is no test of a guarantee, whatever it found."""
+    if targets.mismatch:
+        remedy = "Run the experiment on the claim's own unit and adjacency."
+        yield Flaw("evidence-mismatch", *targets.mismatch, remedy, spoils_bounds=False)
+    beyond = sorted(attack.views.intersection(("updates", "host")) - claim.adversary.views)
+    if beyond and claim.adversary.sees and claim.dp and claim.dp.trust_model != "local":
+        message = f"the attack saw {listed(beyond, 'and')}, which neither the claim's adversary nor its DP covers"
+        remedy = "Use that attack as the `control`, and give this one only what the adversary sees."
+        yield Flaw("evidence-mismatch", "attack", message, remedy, spoils_bounds=False)
+    if threshold == "chosen-on-evaluation":
+        message = "the threshold was chosen on the trials that it is judged on, which overstates the attack"
+        yield Flaw("threshold-tuned-on-evaluation", "threshold", message)
+
+
+def weaker_than_adversary(claim: Claim, attack: Access) -> list[Flaw]:
+    """A weaker attack can refute the claim, but its failing does not support it."""
+    if not (lacking := attack.lacks(claim.adversary)):
+        return []
+    message = f"the attack lacks {' and '.join(lacking)}, which the claim's adversary has"
+    if claim.adversary.sees and not attack.sees:
+        message = "the attack has no `sees`, so it may have seen less than the claim's adversary"
+    return [Flaw("weaker-adversary", "attack", message)]
+
+
+def control_flaws(control: ControlResult) -> list[Flaw]:
+    if control.status == "missing":
+        remedy = "Run it on a vulnerable system too, and add that as `control`."
+        return [Flaw("control-missing", (), "nothing shows that this attack can detect a leak", remedy)]
+    return [Flaw("control-failed", "control", "the attack did not detect the vulnerable control")] * (
+        control.status == "failed"
+    )
+
+
+def status_of(
+    *, untestable: str | None, invalid: Sequence[Flaw], rejects: bool, weak: Sequence[Flaw]
+) -> tuple[EvidenceStatus, tuple[str, ...]]:
+    """`untestable` says why the design tests nothing. What is `weak` never cancels a rejection."""
+    doubts = [flaw for flaw in weak if flaw.rule != "control-missing"]
+    if untestable and not any(flaw.rule == "weaker-adversary" for flaw in weak):
+        return "descriptive", (untestable,)
+    if rejects and not invalid and not untestable:
+        return "refutes", ()
+    reasons = tuple(flaw.message for flaw in invalid or doubts)
+    return "inconclusive" if reasons else "consistent", reasons

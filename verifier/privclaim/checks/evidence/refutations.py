@@ -1,0 +1,22 @@
+"""The findings of an attack that beat a curve."""
+
+from collections.abc import Iterator
+
+from privclaim.load.claims import LoadedClaim
+from privclaim.model.evidence.results import BaseEvidenceResult
+from privclaim.model.result import Finding
+from privclaim.model.scalars import Place
+
+
+def refutations(claim: LoadedClaim, result: BaseEvidenceResult, link: Place, shows: str) -> Iterator[Finding]:
+    audit = f"The audit in {result.path} shows {shows}."
+    for index in result.rejects_guarantees:
+        assert claim.claim.dp is not None
+        guarantee = claim.claim.dp.guarantees[index]
+        message = f"the guarantee {guarantee} is false: an attack beats its curve. {audit}"
+        remedy = "Withdraw it, and look for the fault in the implementation or in the audit."
+        yield claim.document.finding("audit-refutes", message, remedy, ("dp", "guarantees", index, guarantee.figure))
+    if result.rejects_recomputed:
+        message = f"the implementation does not match its description: an attack beats the recomputed curve. {audit}"
+        remedy = "Check the noise, the clipping and the sampler in the code against the claim."
+        yield claim.document.finding("audit-refutes", message, remedy, link)

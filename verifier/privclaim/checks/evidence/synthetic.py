@@ -1,0 +1,147 @@
+"""Synthetic records, compared with the real ones. These tests can show a leak, and never that there is none."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from privclaim.auditing.independent import IndependentRuns
+from privclaim.auditing.intervals import Flagged, interval
+from privclaim.auditing.risk import risk
+from privclaim.auditing.similarity import Comparison
+from privclaim.checks.accounts import Accounts
+from privclaim.checks.evidence.acceptance import judge_limits
+from privclaim.checks.evidence.flaws import Flaw, weaker_than_adversary
+from privclaim.checks.evidence.targets import targets_of
+from privclaim.load.claims import LoadedClaim
+from privclaim.load.evidence import LoadedEvidence
+from privclaim.load.source import UnreadableError
+from privclaim.load.tables.records import Records, read_records
+from privclaim.model.access import Access
+from privclaim.model.base import declarations
+from privclaim.model.evidence.common import Successes
+from privclaim.model.evidence.results import AnonymeterResult, Interval, SyntheticResult, TablesResult
+from privclaim.model.evidence.synthetic import AnonymeterAttack, SyntheticData
+from privclaim.model.figures import roughly, rounded_down, rounded_up
+from privclaim.model.result import Finding
+from privclaim.model.scalars import listed
+
+MOST_COMPARISONS = 5 * 10**12
+
+
+class ExaminedSynthetic:
+    def __init__(self, claim: LoadedClaim, loaded: LoadedEvidence[SyntheticData], accounts: Accounts) -> None:
+        self._claim, self._loaded, evidence, dp = claim, loaded, loaded.evidence, claim.claim.dp
+        self._attacks: dict[str, AnonymeterAttack] = {name: each for name, each in evidence.anonymeter or () if each}
+        self._flaws = weaker_than_adversary(claim.claim, evidence.attack or Access.model_construct(sees=("outputs",)))
+        self._tables: TablesResult | None = None
+        self._copied: Flagged | None = None
+        if evidence.tables:
+            paths = {str(role): file.path for (_, role, _), file in loaded.files.items()}
+            self._compare(read_records(paths, evidence.tables))
+        lacking = ["tables"] * bool(self._tables and not self._copied)
+        if lacking := lacking + [name for name, attack in self._attacks.items() if not attack.holdout]:
+            message = f"there is no `holdout` under {listed(lacking)}, so chance cannot be told from a leak"
+            key = "tables" if lacking[0] == "tables" else "anonymeter"
+            self._flaws.append(Flaw("baseline-missing", key, message, "Add records that the synthesizer never saw."))
+        self._curve = targets_of(dp, accounts, dp.unit, None).recomputed if dp and self._copied else None
+        self.tests = float(self._copied is not None)
+
+    def judge(self, divisor: float) -> tuple[SyntheticResult, list[Finding]]:
+        loaded, evidence, tables = self._loaded, self._loaded.evidence, self._tables
+        attacks = tuple(_recomputed(name, attack, evidence.error) for name, attack in self._attacks.items())
+        signs, doubts = list(self._signs_of_dependence()), [flaw.message for flaw in self._flaws]
+        flaws = list(self._flaws)
+        if self._copies_too_many(evidence.error / divisor):
+            assert tables is not None
+            message = f"{tables.copies_of_train:,} synthetic rows equal a training row"
+            flaws.append(Flaw("records-copied", "tables", f"{message}, and {tables.copies_of_holdout:,} a holdout row"))
+        if signs:
+            message = f"the synthetic records depend on the training data: {'; '.join(signs)}"
+            flaws.append(Flaw("training-dependence", "tables" if tables else "anonymeter", message))
+        nearer = tables.nearer_train if tables else None
+        figures = {
+            "max_exact_copies": tables.copies_of_train if tables else None,
+            "max_nearer_train": nearer / tables.rows["synthetic"] if tables and nearer is not None else None,
+            "max_risk": max((each.risk.high for each in attacks if each.risk), default=None),
+        }
+        acceptance, findings = judge_limits(self._claim, loaded, figures, doubts)
+        result = SyntheticResult(
+            path=loaded.path,
+            status="inconclusive" if doubts else "descriptive",
+            reasons=tuple(doubts) or ("it measures likeness, and a stronger attack might find more",),
+            attack=declarations(evidence.attack) if evidence.attack else {},
+            confidence=float(evidence.confidence),
+            depends_on_train=bool(signs),
+            tables=tables,
+            anonymeter=attacks,
+            acceptance=acceptance,
+        )
+        return result, [*findings, *(flaw.finding(loaded.document) for flaw in flaws)]
+
+    def _compare(self, records: Records) -> None:
+        train, synthetic = records.tables["train"], records.tables["synthetic"]
+        holdout = records.tables.get("holdout", train[:0])
+        if len(holdout) and (len(train) + len(holdout)) * synthetic.size > MOST_COMPARISONS:
+            message = f"comparing the tables takes more than {MOST_COMPARISONS:.0e} steps"
+            remedy = "Compare a random sample of the synthetic rows."
+            raise UnreadableError(self._loaded.document.finding("limit", message, remedy, ("tables",)))
+        labels = {name: index for index, name in enumerate(records.names) if records.is_categorical[index]}
+        if apart := [name for name, index in labels.items() if _share_no_value(train[:, index], synthetic[:, index])]:
+            message = f"no synthetic row has a training row's {listed(apart[:5])}, which would hide every copy"
+            remedy = "List an id under `ignore`, and write each other column alike in every table."
+            self._flaws.append(Flaw("evidence-mismatch", "tables", message, remedy))
+        comparison = Comparison(train, holdout, synthetic)
+        of_train, of_holdout = comparison.copies()
+        has_baseline = len(holdout) > 0
+        nearer, p_value = comparison.nearer_train(records.is_categorical) if has_baseline else (None, None)
+        if has_baseline:
+            self._copied = Flagged(len(train), of_train.copied, len(holdout), of_holdout.copied)
+        self._tables = TablesResult(
+            rows={role: len(table) for role, table in records.tables.items()},
+            numeric=tuple(name for name in records.names if name not in labels),
+            categorical=tuple(labels),
+            ignored=tuple(records.ignored),
+            copies_of_train=of_train.rows,
+            copies_of_holdout=of_holdout.rows if has_baseline else None,
+            copies_p_value=comparison.copies_p_value() if has_baseline else None,
+            nearer_train=nearer,
+            nearer_train_expected=len(synthetic) * len(train) / (len(train) + len(holdout)) if has_baseline else None,
+            nearer_p_value=p_value,
+        )
+
+    def _copies_too_many(self, error: float) -> bool:
+        """Being copied is an attack's flag. A DP synthesizer may favour training rows as far as its curve allows."""
+        if self._copied is None or self._tables is None or (self._tables.copies_p_value or 1) > error:
+            return False
+        return self._curve is None or IndependentRuns((self._copied,)).rejects(self._curve, error)
+
+    def _signs_of_dependence(self) -> Iterator[str]:
+        tables = self._tables if self._copied else None
+        compared = {name: (each.train, each.holdout) for name, each in self._attacks.items() if each.holdout}
+        error = self._loaded.evidence.error / max(1, 2 * bool(tables) + len(compared))
+        if tables and (tables.nearer_p_value or 1) <= error:
+            nearer = f"{roughly(tables.nearer_train or 0, 7)} of {tables.rows['synthetic']:,}"
+            yield f"{nearer} rows lie nearer to it (p ≤ {rounded_up(tables.nearer_p_value or 1, 2)})"
+        if tables and (tables.copies_p_value or 1) <= error:
+            yield f"{tables.copies_of_train:,} are copies (p ≤ {rounded_up(tables.copies_p_value or 1, 2)})"
+        for name, (train, holdout) in compared.items():
+            # Only the lower side is at stake, so each of its two limits gets half the error.
+            if (least := risk(train, holdout, 2 * error).low) > 0:
+                yield f"the risk of {name.replace('_', ' ')} is at least {rounded_down(least, 2)}"
+
+
+def _share_no_value(real: np.ndarray, synthetic: np.ndarray) -> bool:
+    return not np.isnan(synthetic).all() and not np.isin(synthetic, real).any()
+
+
+def _recomputed(name: str, attack: AnonymeterAttack, error: float) -> AnonymeterResult:
+    def rate(counts: Successes) -> Interval:
+        return interval(counts.successes, counts.trials, error)
+
+    return AnonymeterResult(
+        name=name,
+        train=rate(attack.train),
+        holdout=rate(attack.holdout) if attack.holdout else None,
+        guessing=rate(attack.guessing) if attack.guessing else None,
+        risk=risk(attack.train, attack.holdout, error) if attack.holdout else None,
+    )

@@ -1,0 +1,56 @@
+"""Whether a claim's adversary, encryption or enclave promises less than an earlier version's did."""
+
+from collections.abc import Iterator
+
+from privclaim.model.claim import Claim
+from privclaim.model.enclave import Enclave
+from privclaim.model.encryption import HomomorphicEncryption, MultipartyComputation
+from privclaim.model.scalars import Place
+
+_SECURITY = ["computational", "statistical", "perfect"]
+
+_Encryption = HomomorphicEncryption | MultipartyComputation
+Weakness = tuple[str, Place]
+
+
+def weakened_protections(before: Claim, after: Claim) -> Iterator[Weakness]:
+    if lost := after.adversary.lacks(before.adversary):
+        yield f"the adversary no longer has {' or '.join(lost)}", ("adversary",)
+    for key, old in before.protections.items():
+        if (new := after.protections.get(key)) is None:
+            yield f"the `{key}` section was removed", ()
+            continue
+        if old.output_to_owner and not new.output_to_owner:
+            yield "the output no longer goes to the data's owner alone", (key,)
+        if isinstance(old, Enclave) and isinstance(new, Enclave):
+            yield from _enclave(old, new)
+        elif isinstance(old, _Encryption) and isinstance(new, _Encryption):
+            yield from _encryption(key, old, new)
+    kept = {test.condition for test in after.stress_tests}
+    for condition in dict.fromkeys(test.condition for test in before.stress_tests if test.condition not in kept):
+        yield f"the stress test of `{condition}` was removed", ("stress_tests",)
+
+
+def _encryption(key: str, old: _Encryption, new: _Encryption) -> Iterator[Weakness]:
+    was, now = (_SECURITY.index(getattr(each, "security", "computational")) for each in (old, new))
+    if now < was:
+        yield f"the security was {_SECURITY[was]}, and is now {_SECURITY[now]}", (key, "security")
+    for name in ("collusion_threshold", *["security_bits"] * (was == now)):
+        if (getattr(new, name) or 0) < (getattr(old, name) or 0):
+            yield f"`{name}` was lowered from {getattr(old, name):,}", (key, name)
+    if (old.adversary_model, new.adversary_model) == ("malicious", "semi-honest"):
+        yield "corrupt parties are now assumed to follow the protocol", (key, "adversary_model")
+
+
+def _enclave(old: Enclave, new: Enclave) -> Iterator[Weakness]:
+    if added := [name for name in new.excluded_attacks if name not in old.excluded_attacks]:
+        yield f"more attacks are excluded: {', '.join(added)}", ("tee", "excluded_attacks")
+    if len(new.trusted_components) > len(old.trusted_components):
+        yield "more components are trusted", ("tee", "trusted_components")
+    if old.image.measurement.keys() - new.image.measurement.keys():
+        yield "a register is no longer compared with the image", ("tee", "image", "measurement")
+    was, now = old.attestation_policy, new.attestation_policy
+    if now.max_age_days > was.max_age_days:
+        yield "an attestation may be older than before", ("tee", "attestation_policy", "max_age_days")
+    if any(now.min_security_version.get(name, -1) < least for name, least in was.min_security_version.items()):
+        yield "a lower security version is allowed", ("tee", "attestation_policy", "min_security_version")

@@ -1,0 +1,1 @@
+"""Tables, as programs write them and as spreadsheets save them."""

@@ -1,0 +1,31 @@
+"""What an adversary or an attack can see and do, in terms that can be compared."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from privclaim.model.base import Section
+from privclaim.model.scalars import Flag, one_of, several
+
+View = Literal["outputs", "model", "checkpoints", "updates", "host"]
+_EACH_SHOWS_THOSE_BEFORE: tuple[View, ...] = ("outputs", "model", "checkpoints", "updates")
+
+
+class Access(Section):
+    sees: Annotated[tuple[Annotated[View, *one_of(View)], ...], *several(View)] = Field(default=())
+    """The access again, in terms that can be compared. `outputs` (predictions, answers, synthetic records), the final
+    `model`, `checkpoints` (every intermediate model or noisy sum) and `updates` (each party's own contribution, in the
+    clear) each include those before. `host` is the memory, traffic and logs of the machines that compute."""
+    active: Flag = False
+    """True if it can also tamper: poison the data, send a crafted model, or depart from a protocol."""
+
+    @property
+    def views(self) -> frozenset[View]:
+        ladder = _EACH_SHOWS_THOSE_BEFORE
+        highest = max((ladder.index(view) for view in self.sees if view in ladder), default=-1)
+        return frozenset((*self.sees, *ladder[: highest + 1]))
+
+    def lacks(self, other: "Access") -> list[str]:
+        """What the other has, and this does not."""
+        unseen = [f"sight of `{view}`" for view in dict.fromkeys(other.sees) if view not in self.views]
+        return unseen + ["the power to tamper"] * (other.active and not self.active)

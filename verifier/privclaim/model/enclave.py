@@ -1,0 +1,88 @@
+"""The `tee` section of a claim: computation inside a trusted execution environment."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+
+from privclaim.model.base import Raw, Section, shorthand
+from privclaim.model.scalars import Count, Day, Flag, ProblemError, Text, Texts, Whole, one_of, quoted, several
+
+AttackClass = Literal[
+    "timing",
+    "cache",
+    "speculative-execution",
+    "access-patterns",
+    "traffic-analysis",
+    "power",
+    "fault-injection",
+    "rollback",
+    "physical",
+]
+AttackClasses = Annotated[tuple[Annotated[AttackClass, *one_of(AttackClass)], ...], *several(AttackClass)]
+
+_HEX = "(?:[0-9a-fA-F]{2}){20,64}"
+
+
+def _parse_measurement(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(_HEX, digits := value.strip().lower().removeprefix("0x")):
+        raise ProblemError(f"must be 40 to 128 hexadecimal digits, not {quoted(value)}", "Copy the whole hash.")
+    return digits
+
+
+_Hash = Annotated[str, PlainValidator(_parse_measurement), WithJsonSchema({"type": "string", "pattern": _HEX})]
+# A platform has one register or version, or several with names. One alone is kept under the empty name.
+Measurements = Annotated[
+    dict[str, _Hash],
+    Field(min_length=1),
+    BeforeValidator(shorthand(""), json_schema_input_type=_Hash | dict[str, _Hash]),
+]
+Versions = Annotated[
+    dict[str, Whole],
+    Field(min_length=1),
+    BeforeValidator(shorthand(""), json_schema_input_type=Whole | dict[str, Whole]),
+]
+
+
+class Image(Section):
+    """The software that runs inside."""
+
+    name: Text
+    """Its name and version."""
+    measurement: Measurements
+    """The hash that the hardware should report for it, or a mapping of registers to hashes, such as `{pcr0: ...}`."""
+
+
+class AttestationPolicy(Section):
+    """What an attestation must show. Debug mode is never allowed."""
+
+    max_age_days: Count
+    """How old the newest attestation may be."""
+    min_security_version: Versions
+    """The least security version, or a mapping of components to theirs, such as `{snp: 23, microcode: 213}`."""
+
+
+class Enclave(Section):
+    """Computation inside hardware that hides it from the machine's operator."""
+
+    platform: Text
+    """The hardware, such as "AMD SEV-SNP"."""
+    trusted_components: Texts
+    """Everything whose compromise would expose the data."""
+    image: Image
+    """The software that runs inside: its `name` and `measurement`."""
+    attestation_policy: AttestationPolicy
+    """What an attestation must show: `max_age_days` and `min_security_version`."""
+    excluded_attacks: AttackClasses
+    """The classes of attack against which nothing is claimed. Write `[]` for none."""
+    used_until: Day | None = None
+    """The last day on which it handled the data. Left out, it is still in use, and age is counted to today."""
+    output_to_owner: Flag = False
+    """True if nobody but the owner of the data sees what leaves it."""
+
+    @classmethod
+    def problems(cls, raw: Raw) -> Iterator[ProblemError]:
+        if "trusted_components" in raw and not raw["trusted_components"]:
+            remedy = "List at least the processor and the image."
+            yield ProblemError("`trusted_components` is empty", remedy, key="trusted_components")
