@@ -17,6 +17,7 @@ dp:
   accountant: rdp
   releases:
     - id: epsilon-8
+      date: 2022
       mechanisms:
         - kind: dp-sgd
           sampling: poisson

@@ -15,6 +15,7 @@ dp:
   accountant: basic
   releases:
     - id: daily
+      date: 2020
       each_period: true
       mechanisms:
         - kind: sequence

@@ -15,6 +15,7 @@ dp:
   accountant: zcdp
   releases:
     - id: "2022"
+      date: 2022
       mechanisms:
         - kind: dp-ftrl
           name: tree aggregation

@@ -113,8 +113,8 @@ def test_markup_stays_text_in_markdown_and_svg(tmp_path, text):
     tags = r"</?(?!code)\w+"  # a message that quotes a backtick loses its own code spans
     assert re.findall(tags, page) == re.findall(tags, plain)
     assert text in text_of(page)
-    quoted = text[:50].replace("`", "")  # as much of it as a message keeps
-    assert text_of(page).replace("`", "").count(quoted) == text_of(plain).count("plugh")
+    quoted = re.sub("[` ]", "", text[:50])  # as much of it as a message keeps
+    assert re.sub("[` ]", "", text_of(page)).count(quoted) == text_of(plain).count("plugh")
     card = on_github(run("card", "--cross-check", "never", path).stdout)
     assert set(re.findall(r"<(\w+)", card)) <= {
         "h2",

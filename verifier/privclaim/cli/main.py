@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from privclaim.cli import checking, deciding, helping, publishing
+from privclaim.cli import checking, deciding, helping, publishing, reporting
 from privclaim.model.result import OUR_FAULT
 from privclaim.version import VERSION
 
@@ -51,7 +51,7 @@ for _command in (
     helping.init,
     checking.validate,
     checking.verify,
-    publishing.report,
+    reporting.report,
     publishing.card,
     deciding.compare,
     deciding.calibrate,
