@@ -195,6 +195,16 @@ def test_an_id_cannot_hide_the_copies(here):
     assert compared(here, *tables, ignore="key").verdict == "invalid"
 
 
+def test_a_column_that_was_left_blank_cannot_hide_the_copies(here):
+    blanked = PLAIN.replace("31", "").replace("42", "").replace("53", "")
+    assert compared(here, PLAIN, OTHERS, blanked).evidence[0].status == "inconclusive"
+
+
+def test_any_space_is_a_space(here):
+    spaced = (PLAIN.replace("Ayr", f"New{space}Ayr") for space in (" ", "\u00a0"))
+    assert compared(here, next(spaced), OTHERS, next(spaced)).evidence[0].tables.copies_of_train == 3
+
+
 def test_codes_can_be_declared_categorical(here):
     codes = PLAIN.replace("Ayr", "250")
     assert compared(here, codes, OTHERS, codes).verdict == "invalid"

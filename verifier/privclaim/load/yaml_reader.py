@@ -34,9 +34,8 @@ def read_yaml(source: Source) -> Document:
     except yaml.MarkedYAMLError as error:
         raise UnreadableError(*builder.findings, _syntax_finding(source, error)) from error
     if builder.root is None or builder.root.value is None:
-        raise UnreadableError(
-            source.finding("schema", "the file is empty", "`privclaim init` writes a starter.", (1, 1))
-        )
+        remedy = "Check that it was saved. For a claim, `privclaim init` writes a starter."
+        raise UnreadableError(source.finding("schema", "the file is empty", remedy, (1, 1)))
     return Document(source, builder.root, tuple(builder.findings))
 
 

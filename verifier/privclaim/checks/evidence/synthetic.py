@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from privclaim.auditing.independent import IndependentRuns
 from privclaim.auditing.intervals import Flagged, interval
@@ -86,7 +87,8 @@ class ExaminedSynthetic:
             remedy = "Compare a random sample of the synthetic rows."
             raise UnreadableError(self._loaded.document.finding("limit", message, remedy, ("tables",)))
         labels = {name: index for index, name in enumerate(records.names) if records.is_categorical[index]}
-        if apart := [name for name, index in labels.items() if _share_no_value(train[:, index], synthetic[:, index])]:
+        columns = zip(records.names, train.T, synthetic.T, records.is_categorical, strict=True)
+        if apart := [name for name, *column in columns if _can_never_match(*column)]:
             message = f"no synthetic row has a training row's {listed(apart[:5])}, which would hide every copy"
             remedy = "List an id under `ignore`, and write each other column alike in every table."
             self._flaws.append(Flaw("evidence-mismatch", "tables", message, remedy))
@@ -130,8 +132,12 @@ class ExaminedSynthetic:
                 yield f"the risk of {name.replace('_', ' ')} is at least {rounded_down(least, 2)}"
 
 
-def _share_no_value(real: np.ndarray, synthetic: np.ndarray) -> bool:
-    return not np.isnan(synthetic).all() and not np.isin(synthetic, real).any()
+def _can_never_match(real: NDArray[np.float64], synthetic: NDArray[np.float64], is_categorical: bool) -> bool:
+    """Numbers that all differ are usual. Labels that do, or a column that is blank on one side, are not."""
+    real_gaps, synthetic_gaps = np.isnan(real), np.isnan(synthetic)
+    if real_gaps.all() or synthetic_gaps.all():
+        return bool(real_gaps.all() != synthetic_gaps.all())
+    return is_categorical and not np.isin(synthetic, real).any()
 
 
 def _recomputed(name: str, attack: AnonymeterAttack, error: float) -> AnonymeterResult:

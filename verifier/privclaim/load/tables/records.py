@@ -61,7 +61,7 @@ class _Column:
         self.chunks.append(np.array([known[cell] for cell in cells]))
 
     def _value(self, cell: str, line: int) -> float:
-        text = unicodedata.normalize("NFC", cell).casefold()
+        text = " ".join(unicodedata.normalize("NFC", cell).casefold().split())
         if text in _MISSING:
             return math.nan
         if not NUMBER.fullmatch(number := with_point(text.replace("\u2212", "-"))):
@@ -107,7 +107,7 @@ def read_records(paths: Mapping[str, str], written: Tables) -> Records:
 def _read(path: str, ignore: Collection[str]) -> _Table:
     rejections, marks, count = Rejections(path), DecimalMarks(), 0
     with read_rows(rejections) as rows:
-        # A column with no heading is a row index, or what a spreadsheet left behind.
+        # A column with no heading is a row index.
         kept = {
             index: _Column(name, marks) for index, name in enumerate(rows.names) if folded(name) not in ("", *ignore)
         }

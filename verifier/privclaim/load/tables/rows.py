@@ -128,6 +128,9 @@ def _delimited_rows(file: TextIO, rejections: Rejections) -> Rows:
     line, names = next((row for row in parsed if not is_title(row[1])), (0, []))
     if not names:
         raise rejections.stop(ProblemError("the file holds no table", "Check that this is the file you meant."))
+    header = names.copy()
+    while not names[-1].strip():
+        names.pop()
 
     def body() -> Iterator[Row]:
         for line, cells in parsed:
@@ -138,7 +141,7 @@ def _delimited_rows(file: TextIO, rejections: Rejections) -> Rows:
             elif width > 1 and _swallows_rows(cells, delimiter):
                 message, remedy = "a quoted cell seems to swallow the rows below it", "Close its quote."
                 rejections.reject(ProblemError(message, remedy), line)
-            elif cells != names:
+            elif cells != header:
                 yield line, cells[: len(names)]
 
     return Rows([name.strip() for name in names], line, body())
