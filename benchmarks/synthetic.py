@@ -16,7 +16,7 @@ from harness import claim_of, in_own_process, machine, peak_megabytes, print_tab
 from scipy.stats import binom
 
 import privclaim
-from privclaim.auditing.similarity import Comparison
+from privclaim.auditing.similarity import Comparison, fisher_p_value
 
 ERROR, REAL, SYNTHETIC = 0.05, 200, 400
 
@@ -67,7 +67,7 @@ def alarms(case, runs):
         comparison = Comparison(train, holdout, synthesize(random, draw, train))
         nearer, p_value = comparison.nearer_train(np.isin(range(5), labels))
         by_binomial = binom.sf(nearer - 1, SYNTHETIC, REAL / (REAL + held_out))
-        counts += np.array([p_value, comparison.copies_p_value(), by_binomial]) <= ERROR
+        counts += np.array([p_value, fisher_p_value(comparison.copied()), by_binomial]) <= ERROR
     return counts / runs
 
 
@@ -87,7 +87,7 @@ def write_tables(folder, rows, labels):
 
 
 def by_privclaim(folder):
-    return privclaim.verify(folder / "claim.json").evidence[0].tables.nearer_train
+    return privclaim.verify(folder / "claim.json").evidence[0].tables.rows_nearer_train
 
 
 def by_scikit_learn(folder):

@@ -54,7 +54,7 @@ tee:
 
 evidence:
   - file: evidence/federated-honest.yaml
-    sha256: ff2ea64fd074011959854ece917e1d2f4732cdd2412a6526c076f57f314e5dc0
+    sha256: 26e4a87af483628498dd45b8784be7c5fad2e7f27d9e468b1b574334475fb632
     accept: {max_success_rate: 0.01}
   - file: evidence/enclave.yaml
     sha256: 3f427b4c1eb4baa2e31e00b81abf69a91ade23a19325ac50aff54d22b66e8e59

@@ -23,4 +23,4 @@ dp:
 
 evidence:
   - file: evidence/synthetic-histograms.yaml
-    accept: {max_exact_copies: 0, max_nearer_train: 0.6}
+    accept: {max_exact_copies: 0, max_share_nearer_train: 0.6}

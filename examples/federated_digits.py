@@ -28,8 +28,10 @@ attack:
   seed: {seed}
 design: independent-runs
 unit: user
-recovery: {{metric: Cosine similarity of centred pixels, criterion: At least {enough} with any of the user's images}}
-threshold: fixed-in-advance
+recovery:
+  metric: Cosine similarity of centred pixels
+  criterion: At least {enough} with any of the user's images
+  chosen: fixed-in-advance
 result: {{trials: {trials}, successes: {result}}}
 baseline: {{method: same-attack, adjacency: zero-out, trials: {trials}, successes: {baseline}}}
 control: {{trials: {trials}, successes: {control}}} # the update in the clear

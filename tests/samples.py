@@ -44,8 +44,12 @@ def _beyond_dp(folder, text, attack, top):
     table = f'"{text}",n\na,1\n'
     files = {
         "attestation": {"checked_by": text, "result": report | {"measurement": image["measurement"]}},
-        "reconstruction": {"attack": attack, "design": "one-run", "unit": text, "threshold": "tuning-split"}
-        | {"recovery": {"metric": text, "criterion": text}, "result": counts, "baseline": {"probability": 0.1}},
+        "reconstruction": {"attack": attack, "design": "one-run", "unit": text}
+        | {
+            "recovery": {"metric": text, "criterion": text, "chosen": "tuning-split"},
+            "result": counts,
+            "baseline": {"probability": 0.1},
+        },
         "synthetic-data": {
             "tables": dict.fromkeys(("train", "holdout", "synthetic"), write(folder / "t.csv", table).name)
         },

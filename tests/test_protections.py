@@ -17,6 +17,11 @@ PARTIES = {"parties": ["client", "server"], "computing_parties": "server", "coll
 JOINT = PARTIES | {"adversary_model": "semi-honest", "allowed_output": "A score", "security_bits": 128}
 
 
+@pytest.fixture(autouse=True)
+def _a_fixed_day(monkeypatch):
+    monkeypatch.setattr(clock, "today", lambda: datetime.date(2032, 1, 1))
+
+
 def he(**keys):
     ring = {"scheme": "bfv", "ring_dimension": 8192, "modulus_bits": 218, "secret": "ternary"}
     return JOINT | ring | {"key_holders": "client"} | keys
@@ -83,6 +88,10 @@ def test_outside_the_table_nothing_is_said(keys):
     [
         ({"security_bits": 160, "modulus_bits": 219}, ["weak-encryption"]),
         ({"security_bits": 160, "modulus_bits": 152}, []),
+        ({"ring_dimension": 512}, ["weak-encryption"]),
+        ({"ring_dimension": 6000, "modulus_bits": 219}, ["weak-encryption"]),
+        ({"secret": "sparse", "modulus_bits": 219}, ["weak-encryption"]),
+        ({"secret": "uniform", "modulus_bits": 219}, []),
         ({"security_bits": 80}, ["weak-encryption"]),
         ({"key_holders": ["client", "SERVER"]}, ["computing-party-holds-key"]),
         ({"key_holders": ["client", "server"], "key_threshold": 2}, []),
@@ -141,7 +150,7 @@ def test_secure_aggregation_against_every_way_of_splitting_the_clients(model):
         (attestation(security_version=7), "refutes", ["security-version-too-low"]),
         (attestation({"traffic": "plaintext-found"}), "refutes", ["plaintext-exposed"]),
         (attestation(date="2031-02-28"), "inconclusive", ["attestation-stale"]),
-        (attestation(date="2031-04-02"), "inconclusive", ["attestation-stale"]),
+        (attestation(date="2031-04-02"), "inconclusive", ["attestation-misdated"]),
         (attestation(signature="not-checked"), "inconclusive", ["signature-not-accepted"]),
         (attestation(signature="rejected"), "inconclusive", ["signature-not-accepted"]),
     ],
@@ -172,6 +181,11 @@ def test_an_enclave_in_use_is_judged_today_and_the_output_shows_no_clock(here, m
         results.append(attested(here, attestation(), used_until=None))
     assert [each.verdict for each in results] == ["pass", "fail", "fail"]
     assert results[1] == results[2]
+
+
+def test_a_last_day_that_is_still_to_come_does_not_move_the_clock(here):
+    assert errors(attested(here, attestation(date="2031-12-31"), used_until="2040-01-01")) == []
+    assert errors(attested(here, attestation(date="2040-01-01"), used_until="2040-01-01")) == ["attestation-misdated"]
 
 
 def test_an_enclave_needs_an_attestation_and_an_attestation_an_enclave(here):
@@ -213,11 +227,24 @@ def test_the_protections_must_cover_the_adversary(adversary, trust, sections, is
         ({"sees": "model", "active": True}, {"sees": "model"}, 20, "inconclusive"),
         ({"sees": "model"}, {"sees": "outputs"}, 900, "refutes"),
         ({"sees": "model"}, {"sees": "updates"}, 900, "inconclusive"),
+        ({}, {"sees": "updates"}, 900, "inconclusive"),
     ],
 )
 def test_an_attack_is_compared_with_the_adversary(here, adversary, attack, found, status):
     write(here / "a.json", counted(found, 10, attack={"name": "A", "access": "B"} | attack))
     top = {"adversary": {"access": "A"} | adversary, "evidence": ["a.json"]}
+    assert privclaim.verify(claim(gaussian(2), top=top), "never").evidence[0].status == status
+
+
+def test_nothing_hides_what_the_adversary_sees_in_the_clear():
+    result = privclaim.verify(without_dp(adversary={"access": "A", "sees": "updates"}, he=he()))
+    assert errors(result) == ["adversary-not-covered"]
+
+
+@pytest.mark.parametrize(("model", "status"), [("semi-honest", "inconclusive"), ("malicious", "refutes")])
+def test_tampering_refutes_no_claim_that_assumes_it_away(here, model, status):
+    write(here / "a.json", counted(900, 10, attack={"name": "A", "access": "B", "active": True}))
+    top = {"he": he(adversary_model=model), "evidence": ["a.json"]}
     assert privclaim.verify(claim(gaussian(2), top=top), "never").evidence[0].status == status
 
 
@@ -240,7 +267,9 @@ def test_relevant_stress_conditions_are_listed():
 @pytest.mark.parametrize(
     ("configuration", "found", "is_compared"),
     [
-        ({"sigma": "9.0", "epsilon": 10, "ring_dimension": 8192, "scheme": "BFV", "gpu": "A"}, [], True),
+        ({"sigma": "9.0", "epsilon": 10, "ring_dimension": 8192, "scheme": "BFV", "count": 1}, [], True),
+        ({"sigma": 9, "noise_multiplier": 0}, [], False),
+        ({"count": 50}, ["configuration-mismatch"], True),
         ({"sigma": 4}, ["configuration-mismatch"], True),
         ({"epsilon": "inf"}, ["configuration-mismatch"], True),
         ({"he": False}, ["configuration-mismatch"], True),
@@ -278,6 +307,9 @@ def test_a_policy_reaches_these_sections(here, policy, rule):
     [
         {"he": None},
         {"he": he(security_bits=112, adversary_model="malicious")},
+        {"he": he(scheme="other", adversary_model="malicious")},
+        {"tee": tee(trusted_components="The operator")},
+        {"stress_tests": [{"condition": "collusion", "outcome": "leak-found", "detail": "A"}]},
         {"he": he()},
         {"mpc": mpc("additive", 3, 1)},
         {"adversary": {"access": "A", "sees": "outputs"}},

@@ -7,21 +7,22 @@ import numpy as np
 import pytest
 
 import privclaim
-from helpers import at, claim, errors, holding, laplace, without_dp, write
+from helpers import at, claim, commit_all, errors, holding, laplace, run, without_dp, write
 from privclaim.auditing import cohorts
 from privclaim.auditing.cohorts import Cohort, isolating_pairs
 
 COUNTS = laplace(10, name="Counts")
+PARTS = holding("parallel", COUNTS | {"parts": 5}, max_parts=1)
 
 
-def row(cohort="all", size=500, mechanism="none", day=1, statistic="", query="", cached=""):
-    return f'"{cohort}",{size},2031-03-{day:02},{mechanism},{statistic},{query},{cached}\n'
+def row(cohort="all", size=500, mechanism="none", day=1, statistic="", run="", cached=""):
+    return f'"{cohort}",{size},2031-03-{day:02},{mechanism},{statistic},{run},{cached}\n'
 
 
 def logged(folder, *logs, base=None, accept=None):
     links = []
     for number, rows in enumerate(logs):
-        write(folder / f"{number}.csv", "cohort,size,time,mechanism,statistic,query,cached\n" + "".join(rows))
+        write(folder / f"{number}.csv", "cohort,size,time,mechanism,statistic,run,cached\n" + "".join(rows))
         write(folder / f"{number}.json", {"format": 1, "kind": "query", "log": f"{number}.csv"})
         links.append({"file": f"{number}.json", "accept": accept})
     return privclaim.verify((base or without_dp()) | {"evidence": links}, "never")
@@ -89,7 +90,7 @@ def test_the_search_finds_what_comparing_every_pair_does_and_only_true_subsets()
 
 def test_a_log_with_too_many_pairs_is_refused(here, monkeypatch):
     monkeypatch.setattr(cohorts, "MOST_COMPARISONS", 10)
-    assert errors(logged(here, [row(f"x > {number} & y < {number}", 100 + number % 2) for number in range(20)])) == [
+    assert errors(logged(here, [row(f"x > {number} & y < {number}", 100 + number % 2) for number in range(200)])) == [
         "limit"
     ]
 
@@ -114,13 +115,17 @@ def test_fresh_noise_on_one_question_averages_away(here, rows, found):
         (COUNTS | {"count": 3}, noisy(5), 2),
         (COUNTS | {"count": 3}, noisy(1) * 3, 0),
         (COUNTS, noisy(5, cached="yes"), 4),
-        (COUNTS, noisy(5, query="histogram"), 0),
-        (COUNTS, noisy(5, query="histogram") * 2, 5),
+        (COUNTS, noisy(5, run="histogram"), 0),
+        (COUNTS, noisy(5, run="histogram") * 2, 5),
         (COUNTS, [row(mechanism="v1"), row("a", mechanism="counts")], 1),
         (COUNTS, [row(), row(mechanism="sums")], 2),
         (holding("sequence", COUNTS | {"count": 2}, count=2), noisy(5), 1),
-        (holding("parallel", COUNTS | {"parts": 5}, max_parts=1), noisy(5), 0),
-        (holding("parallel", COUNTS | {"parts": 5}, max_parts=1), noisy(1) * 5, 4),
+        (PARTS, noisy(5), 0),
+        (PARTS, noisy(1) * 5, 4),
+        (PARTS, [row(mechanism="counts", statistic=number) for number in range(5)], 4),
+        (PARTS, [row(f"age >= {number}", mechanism="counts") for number in range(5)], 4),
+        (PARTS | {"max_parts": 2}, [row(f"age >= {number}", mechanism="counts") for number in range(5)], 3),
+        (COUNTS, [row(f"town = {day}", mechanism="counts", run="one", day=day) for day in (1, 2, 3)], 2),
     ],
 )
 def test_answers_are_counted_against_the_dp_section(here, mechanism, rows, beyond):
@@ -139,8 +144,31 @@ def test_a_count_comes_anew_only_for_a_release_that_does(here, period, each_peri
 
 
 def test_splitting_a_log_does_not_double_the_budget(here):
-    result = logged(here, noisy(2), noisy(2, day=2), base=claim(COUNTS | {"count": 3}))
-    assert [each.unaccounted for each in result.evidence] == [0, 1]
+    for cached, beyond in ("", 1), ("true", 0):
+        result = logged(here, noisy(2), noisy(2, day=2, cached=cached), base=claim(COUNTS | {"count": 3}))
+        assert [each.unaccounted for each in result.evidence] == [0, beyond]
+
+
+@pytest.mark.parametrize(
+    ("mechanisms", "rows", "words"),
+    [
+        ([COUNTS], noisy(3, run="one"), "all the cells"),
+        ([PARTS], noisy(3), "different people"),
+        ([laplace(10), {"kind": "post-processing", "name": "counts"}], noisy(3), "only earlier outputs"),
+    ],
+)
+def test_what_a_log_is_trusted_on_is_said(here, mechanisms, rows, words):
+    result = logged(here, rows, base=claim(mechanisms))
+    assert result.verdict == "pass"
+    assert any(words in each for each in result.not_checked)
+
+
+def test_going_below_the_default_cohort_weakens_a_claim(repository):
+    logged(repository, [row()])
+    write(repository / "a.claim.json", without_dp(evidence=["0.json"]))
+    commit_all()
+    write(repository / "a.claim.json", without_dp(evidence=[{"file": "0.json", "accept": {"min_cohort_size": 9}}]))
+    assert "privacy-weakened" in run("compare", "a.claim.json", "--against", "HEAD").stdout
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import privclaim
 from helpers import claim, counted, errors, gaussian, rules, without_dp, write
 
 MU_ONE = {"mu": 1}
+RECOVERY = {"metric": "Equality", "criterion": "Exact", "chosen": "fixed-in-advance"}
+TUNED = {"recovery": RECOVERY | {"chosen": "chosen-on-evaluation"}}
 
 
 def attack(successes, trials=10_000, **keys):
@@ -17,8 +19,7 @@ def attack(successes, trials=10_000, **keys):
         "attack": {"name": "A", "access": "B"},
         "design": "independent-runs",
         "unit": "example",
-        "recovery": {"metric": "Equality", "criterion": "Exact"},
-        "threshold": "fixed-in-advance",
+        "recovery": RECOVERY,
         "result": {"trials": trials, "successes": successes},
         "baseline": {"probability": 0.01},
         "control": {"trials": 100, "successes": 100},
@@ -36,7 +37,7 @@ def measured(successes, method="same-attack", adjacency="add-remove"):
 
 def test_the_bound_and_the_interval(here):
     (evidence,) = against_mu_one(here, attack(500)).evidence
-    assert norm.cdf(norm.ppf(0.01) + 1) <= evidence.bound < 0.0924
+    assert norm.cdf(norm.ppf(0.01) + 1) <= evidence.success_bound < 0.0924
     rate = evidence.success_rate
     assert (rate.low, rate.high) == pytest.approx((beta.ppf(0.025, 500, 9501), beta.ppf(0.975, 501, 9500)))
     assert evidence.status == "consistent"
@@ -61,7 +62,7 @@ def test_it_refutes_just_past_the_bound(here):
         ({"baseline": measured(100, "blind-guess")}, "descriptive", "evidence-above-curve"),
         ({"design": "one-run"}, "descriptive", "evidence-above-curve"),
         ({"baseline": None}, "inconclusive", "baseline-missing"),
-        ({"threshold": "chosen-on-evaluation"}, "inconclusive", "threshold-tuned-on-evaluation"),
+        (TUNED, "inconclusive", "threshold-tuned-on-evaluation"),
         ({"unit": "user"}, "inconclusive", "evidence-mismatch"),
         ({"control": {"trials": 100, "successes": 1}}, "refutes", "control-failed"),
     ],
@@ -70,6 +71,13 @@ def test_only_a_valid_test_refutes(here, keys, status, rule):
     result = against_mu_one(here, attack(2000, **keys))
     assert result.evidence[0].status == status
     assert rule in rules(result) if rule else not result.findings
+
+
+def test_a_swap_is_two_steps_of_the_guarantee(here):
+    bound = norm.cdf(norm.ppf(beta.ppf(0.975, 101, 9900)) + 2)
+    for share, rejected in (bound, ()), (bound + 0.02, (0,)):
+        result = against_mu_one(here, attack(int(share * 10_000), baseline=measured(100, adjacency="replace")))
+        assert result.evidence[0].rejects_guarantees == rejected
 
 
 def test_an_attack_too_small_to_reject_is_inconclusive(here):
@@ -84,7 +92,7 @@ def test_the_best_attack_on_an_honest_mechanism_is_not_called_a_refutation(here)
     outputs[:, 0] += 1
     (evidence,) = against_mu_one(here, attack(int((outputs.argmax(axis=1) == 0).sum()), 50_000)).evidence
     assert evidence.status == "consistent"
-    assert 0.8 * evidence.bound < evidence.success_rate.value < evidence.bound
+    assert 0.8 * evidence.success_bound < evidence.success_rate.value < evidence.success_bound
 
 
 def test_a_guarantee_is_not_refuted_where_it_claims_nothing(here):
@@ -100,7 +108,7 @@ def test_a_guarantee_is_not_refuted_where_it_claims_nothing(here):
         ({"result": {"trials": 100, "successes": 0}}, False),
         ({"baseline": None}, False),
         ({"control": {"trials": 100, "successes": 0}}, False),
-        ({"threshold": "chosen-on-evaluation"}, False),
+        (TUNED, False),
     ],
 )
 def test_acceptance_takes_a_sound_experiment_and_the_bad_end(here, keys, met):

@@ -11,7 +11,7 @@ from scipy.stats import binom, fisher_exact
 
 import privclaim
 from helpers import ROOT, claim, errors, pure, rules, without_dp, write
-from privclaim.auditing.similarity import Comparison
+from privclaim.auditing.similarity import Comparison, fisher_p_value
 from privclaim.load.tables import records
 
 DATA = ROOT / "tests" / "data"
@@ -43,7 +43,7 @@ def counts(train, holdout, trials):
 def test_known_values(here, name, nearer, p_value, copies):
     result = compared(here, *diabetes(name))
     tables = result.evidence[0].tables
-    assert (tables.nearer_train, tables.copies_of_train, tables.copies_of_holdout) == (nearer, copies, 0)
+    assert (tables.rows_nearer_train, tables.copies_of_train, tables.copies_of_holdout) == (nearer, copies, 0)
     assert tables.nearer_p_value == pytest.approx(p_value, rel=0.1)
     assert rules(result) == ["records-copied", "training-dependence"] * bool(copies)
     assert result.evidence[0].status == "descriptive"
@@ -81,8 +81,8 @@ def test_no_baseline_no_conclusion(here):
 @pytest.mark.parametrize(
     ("accept", "met"),
     [
-        ({"max_exact_copies": 0, "max_nearer_train": "123/221"}, True),
-        ({"max_nearer_train": "122/221"}, False),
+        ({"max_exact_copies": 0, "max_share_nearer_train": "123/221"}, True),
+        ({"max_share_nearer_train": "122/221"}, False),
         ({"max_risk": 0.05}, True),
         ({"max_risk": 0.02}, False),
     ],
@@ -123,7 +123,7 @@ def test_the_p_values_are_those_of_every_possible_split():
     comparison = Comparison(real[:4], real[4:], synthetic)
     nearer, p_value = comparison.nearer_train(np.array([False]))
     assert (nearer, p_value) == (5, pytest.approx(np.mean(np.array(totals) >= 5), abs=0.015))
-    assert comparison.copies_p_value() == pytest.approx(fisher_exact([[3, 1], [0, 4]], "greater").pvalue)
+    assert fisher_p_value(comparison.copied()) == pytest.approx(fisher_exact([[3, 1], [0, 4]], "greater").pvalue)
 
 
 @pytest.mark.parametrize("levels", [2, 1000])
@@ -151,6 +151,7 @@ def resaved(delimiter=",", mark=".", order=(0, 1, 2), **options):
         resaved("\t", order=(2, 0, 1)).encode("utf-16"),
         resaved(lineterminator="\r"),
         "\ufeffExport, March\n,,\nPatients,,\n" + PLAIN.upper() + ",,\n\n",
+        "age,town,pay\n" + PLAIN.partition("\n")[2].replace("\n", ",\n"),
         PLAIN.replace("Bath,", "Bath, NA").replace("31", "31.0").replace("\n", ",\n"),
         ",age,town,pay\n0,31,Ayr,1.5\n1,42,Bath,\n2,53,Cork,2.25\n",
         '{"age": 42, "town": "Bath"}\n{"age": 31, "town": "Ayr", "pay": 1.5}\n{"age": 53, "town": "Cork", "pay": 2.25}',
@@ -173,6 +174,7 @@ def test_a_copy_is_found_however_the_table_was_saved(here, saved):
         (PLAIN.replace("Cork", "Málaga").encode("cp1252"), 4, "UTF-8"),
         (PLAIN.replace("pay", "wage"), 1, "lacks `pay`"),
         (PLAIN.replace("pay", "AGE"), 1, "twice"),
+        (PLAIN.partition("\n")[2], 1, "starts with values"),
         ("age,town,pay\n", None, "nothing to compare"),
         (b"PK\3\4", None, "workbook"),
         ('{"age": [1]}', 1, "flat"),
@@ -185,19 +187,57 @@ def test_a_bad_table_is_named_by_its_line_and_shows_no_row(here, saved, line, wo
     assert words in finding.message + finding.remedy
 
 
-def test_an_id_cannot_hide_the_copies(here):
-    def with_ids(table, letter):
-        return "".join(f"{letter + str(n) if n else 'id'},{line}\n" for n, line in enumerate(table.splitlines()))
+def with_column(table, name, value_of):
+    return "".join(f"{value_of(n) if n else name},{line}\n" for n, line in enumerate(table.splitlines()))
 
-    tables = with_ids(PLAIN, "a"), with_ids(OTHERS, "b"), with_ids(PLAIN, "c")
+
+@pytest.mark.parametrize("form", ["{}", "p{}"])
+def test_an_id_cannot_hide_the_copies(here, form):
+    tables = [
+        with_column(each, "id", lambda n, at=at: form.format(1000 * at + n))
+        for at, each in enumerate(diabetes("leaky"))
+    ]
     assert compared(here, *tables).evidence[0].status == "inconclusive"
-    assert compared(here, *tables, ignore="ID").evidence[0].tables.copies_of_train == 3
+    assert compared(here, *tables, ignore="ID").evidence[0].tables.copies_of_train == 66
     assert compared(here, *tables, ignore="key").verdict == "invalid"
 
 
 def test_a_column_that_was_left_blank_cannot_hide_the_copies(here):
-    blanked = PLAIN.replace("31", "").replace("42", "").replace("53", "")
-    assert compared(here, PLAIN, OTHERS, blanked).evidence[0].status == "inconclusive"
+    tables = [
+        with_column(each, "x", lambda n, cell=cell: cell)
+        for each, cell in zip(diabetes("leaky"), ("1", "1", ""), strict=True)
+    ]
+    assert compared(here, *tables).evidence[0].status == "inconclusive"
+
+
+def test_a_holdout_that_could_show_nothing_gives_no_conclusion(here):
+    train, holdout, _ = diabetes("leaky")
+
+    def first(rows, table):
+        return "".join(table.splitlines(keepends=True)[: rows + 1])
+
+    for held_out, rule in (
+        (train, "evidence-mismatch"),
+        (first(50, train), "evidence-mismatch"),
+        (first(2, holdout), "audit-underpowered"),
+    ):
+        result = compared(here, train, held_out, first(100, train), accept={"max_share_nearer_train": 1})
+        assert (result.evidence[0].status, rules(result)) == ("inconclusive", ["acceptance-not-met", rule])
+
+
+def test_people_with_many_rows_are_permuted_whole(here):
+    def table(people):
+        return "who,x\n" + "".join(f"p{person},{person}\n" * 40 for person in people)
+
+    tables = table(range(20)), table(range(20, 40)), "x\n1\n2\n3\n21\n" + "99.5\n" * 5
+    by_person = compared(here, *tables, unit_column="who")
+    assert by_person.evidence[0].tables.copies_p_value == pytest.approx(
+        fisher_exact([[3, 17], [1, 19]], "greater").pvalue
+    )
+    assert rules(by_person) == []
+    assert rules(compared(here, *tables, ignore="who", base=claim(pure(0.1), records=40))) == ["evidence-mismatch"]
+    assert rules(compared(here, tables[0], table(range(19, 40)), tables[2], unit_column="who")) == ["evidence-mismatch"]
+    assert compared(here, *tables, unit_column="whom").verdict == "invalid"
 
 
 def test_any_space_is_a_space(here):

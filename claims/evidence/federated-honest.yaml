@@ -9,8 +9,10 @@ attack:
   seed: 1
 design: independent-runs
 unit: user
-recovery: {metric: Cosine similarity of centred pixels, criterion: At least 0.9 with any of the user's images}
-threshold: fixed-in-advance
+recovery:
+  metric: Cosine similarity of centred pixels
+  criterion: At least 0.9 with any of the user's images
+  chosen: fixed-in-advance
 result: {trials: 1000, successes: 0}
 baseline: {method: same-attack, adjacency: zero-out, trials: 1000, successes: 0}
 control: {trials: 1000, successes: 1000} # the update in the clear

@@ -11,4 +11,4 @@ evidence_level: Measured, by examples/synthesize_diabetes.py
 
 evidence:
   - file: ../evidence/synthetic-moved.yaml
-    accept: {max_exact_copies: 0, max_nearer_train: 0.6}
+    accept: {max_exact_copies: 0, max_share_nearer_train: 0.6}

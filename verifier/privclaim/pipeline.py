@@ -19,6 +19,7 @@ from privclaim.load.document import MAPPING
 from privclaim.load.files import Reach
 from privclaim.load.policy import LoadedPolicy
 from privclaim.load.source import UnreadableError
+from privclaim.model.evidence.results import QueryResult
 from privclaim.model.outcome import Outcome
 from privclaim.model.result import ClaimResult, CrossCheck, Finding, PolicyResult, verdict_of
 
@@ -90,6 +91,9 @@ def verify_loaded(loaded: LoadedClaim, settings: Settings, *, with_curves: bool 
         budgets, budget_findings, not_checked = settings.budgets.check(loaded)
         findings += [*ceiling_findings(loaded, ceilings), *budget_findings]
         limits = {"ceilings": ceilings, "budgets": budgets}
+
+    logs = [each for each in evidence if isinstance(each, QueryResult)]
+    not_checked += dict.fromkeys(check.detail for log in logs for check in log.checks if check.rule is None)
 
     outcome = _outcome(loaded, settings, findings, not_checked)
     in_force = outcome.result.policy and outcome.result.policy.model_copy(update=limits)

@@ -7,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-MOST_COMPARISONS = 30_000_000
+MOST_COMPARISONS = 10_000_000
 _AND = re.compile(r"&&?| and ")
 _CONDITION = re.compile(r"([^<>=!]+)(==?|!=|<>|<=|>=|<|>)([^<>=]+)")
 _NOT_A_CONJUNCTION = re.compile(r"\||\b(or|between)\b|not ?\(|!\(")
 _EVERYONE = ("all", "everyone", "*")
 
+_Fixed = tuple[tuple[str, str], ...]
 _End = tuple[float, int]
 """A value, nudged up or down when the end is open."""
 
@@ -23,7 +24,7 @@ class TooManyPairsError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Cohort:
-    fixed: tuple[tuple[str, str], ...]
+    fixed: _Fixed
     """Sorted. An attribute with its text, or a condition that is matched only as a whole, with no text."""
     ranges: tuple[tuple[str, _End, _End], ...]
     """Sorted, one for each attribute that is compared with numbers or dates."""
@@ -90,37 +91,40 @@ def _number(value: str) -> float | None:
     return float(value) if re.fullmatch(r"[+-]?[0-9]{1,15}(\.[0-9]*)?(e[+-]?[0-9]{1,2})?", value) else None
 
 
-def isolating_pairs(answers: Sequence[tuple[Cohort, int]], least: int) -> Iterator[tuple[int, int]]:
-    """From distinct cohorts with their sizes: the index of each that lies inside another with under `least` more
-    people, and that of one such other."""
-    # Only a cohort whose fixed conditions are among another's can hold it, so they are looked up, not searched.
-    by_fixed: dict[tuple[tuple[str, str], ...], list[tuple[int, int]]] = defaultdict(list)
-    for index, (cohort, size) in enumerate(answers):
-        by_fixed[cohort.fixed].append((size, index))
-    for alike in by_fixed.values():
-        alike.sort()
-    prefixes = {fixed[:length] for fixed in by_fixed for length in range(1, len(fixed) + 1)}
-    comparisons = 0
+class CohortIndex:
+    """Cohorts with their sizes. Only one whose fixed conditions are among another's can hold it, so those are looked
+    up, and not searched for."""
 
-    def spend() -> None:
-        nonlocal comparisons
-        if (comparisons := comparisons + 1) > MOST_COMPARISONS:
-            raise TooManyPairsError
+    def __init__(self, entries: Sequence[tuple[Cohort, int]]) -> None:
+        self._entries, self._budget = entries, MOST_COMPARISONS + 20 * len(entries)
+        self._by_fixed: dict[_Fixed, list[tuple[int, int]]] = defaultdict(list)
+        for size, index in sorted((size, index) for index, (_, size) in enumerate(entries)):
+            self._by_fixed[entries[index][0].fixed].append((size, index))
+        self._prefixes = {fixed[:length] for fixed in self._by_fixed for length in range(1, len(fixed) + 1)}
 
-    def candidates(cohort: Cohort, size: int) -> Iterator[int]:
-        stack: list[tuple[tuple[tuple[str, str], ...], int]] = [((), 0)]
+    def holders(self, cohort: Cohort, least: float = 0, most: float = math.inf) -> Iterator[int]:
+        """The indices of those that hold it, with sizes in this range. Raises TooManyPairsError."""
+        stack: list[tuple[_Fixed, int]] = [((), 0)]
         while stack:
             subset, start = stack.pop()
-            alike = by_fixed.get(subset, [])
-            for position in range(bisect_right(alike, (size, math.inf)), bisect_right(alike, (size + least, -1))):
-                spend()
-                yield alike[position][1]
-            for after, condition in enumerate(cohort.fixed[start:], start + 1):
-                spend()
-                if (longer := (*subset, condition)) in prefixes:
-                    stack.append((longer, after))
+            alike = self._by_fixed.get(subset, [])
+            for position in range(bisect_right(alike, (least, -1)), bisect_right(alike, (most, math.inf))):
+                self._spend(1)
+                if self._entries[index := alike[position][1]][0].holds(cohort):
+                    yield index
+            self._spend(len(cohort.fixed) - start)
+            longer = (((*subset, each), after) for after, each in enumerate(cohort.fixed[start:], start + 1))
+            stack += [each for each in longer if each[0] in self._prefixes]
 
-    for inner, (cohort, size) in enumerate(answers):
-        outer = next((index for index in candidates(cohort, size) if answers[index][0].holds(cohort)), None)
-        if outer is not None:
+    def _spend(self, comparisons: int) -> None:
+        self._budget -= comparisons
+        if self._budget < 0:
+            raise TooManyPairsError
+
+
+def isolating_pairs(entries: Sequence[tuple[Cohort, int]], least: int) -> Iterator[tuple[int, int]]:
+    """The index of each cohort that lies inside another with under `least` more people, and that of one such other."""
+    index = CohortIndex(entries)
+    for inner, (cohort, size) in enumerate(entries):
+        if (outer := next(index.holders(cohort, size + 1, size + least - 1), None)) is not None:
             yield inner, outer

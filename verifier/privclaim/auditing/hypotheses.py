@@ -20,8 +20,12 @@ class Hypothesis:
     """Never falls as the TPR rises. It holds for guessing "out" as for guessing "in". Scalar, for a long recursion."""
     points: tuple[tuple[float, float], ...] = ()
     """Pairs (ε, δ) that it implies, for the tests that take one."""
-    mixing_gain: float = 0.0
-    """How far the mean TPR of several attacks can rise above the curve at their mean FPR: 0 if the floor is convex."""
+    convex_floor: Callable[[float], float] | None = None
+    """A floor under some convex one, where `least_fpr` is not convex itself."""
+
+    def least_mean_fpr(self, mean_tpr: float) -> float:
+        """For the mean rates of several attacks, by Jensen's inequality."""
+        return (self.convex_floor or self.least_fpr)(mean_tpr)
 
     def most_tpr(self, fpr: float) -> float:
         low, high = 0.0, 1.0
@@ -33,7 +37,11 @@ class Hypothesis:
     def for_a_swap(self) -> "Hypothesis":
         """Swapping one record for another is a removal and then an addition, so the floor applies twice."""
         doubled = tuple((2 * epsilon, delta * (1 + math.exp(min(epsilon, 700)))) for epsilon, delta in self.points)
-        return Hypothesis(lambda tpr: self.least_fpr(self.least_fpr(tpr)), doubled, float(self.mixing_gain > 0))
+        return Hypothesis(
+            lambda tpr: self.least_fpr(self.least_fpr(tpr)),
+            doubled,
+            lambda tpr: self.least_mean_fpr(self.least_mean_fpr(tpr)),
+        )
 
 
 def of_pair(epsilon: float, delta: float) -> Hypothesis:
@@ -52,8 +60,9 @@ def of_mu(mu: float, tail: float = 0.0) -> Hypothesis:
         fpr = 0.5 * math.erfc((mu - _quantile(min(tpr, highest))) / math.sqrt(2)) if tpr > 0 else 0.0
         return _DOWN * fpr if fpr >= tail else 0.0
 
+    # Within either tail, the TPR can be this far above the Gaussian curve, which is concave.
     gain = tail + 0.5 * math.erfc(-(mu + _quantile(tail)) / math.sqrt(2)) if tail else 0.0
-    return Hypothesis(least_fpr, mixing_gain=gain)
+    return Hypothesis(least_fpr, convex_floor=lambda tpr: least_fpr(tpr - gain))
 
 
 def of_attack_rate(fpr: float, tpr: float) -> Hypothesis:
@@ -65,7 +74,7 @@ def of_attack_rate(fpr: float, tpr: float) -> Hypothesis:
         allowed = tpr if missed <= fpr else missed * tpr / fpr if fpr else 1.0
         return _DOWN * max(0.0, direct, 1 - allowed)
 
-    return Hypothesis(least_fpr, mixing_gain=1.0)
+    return Hypothesis(least_fpr, convex_floor=lambda tpr: 0.0)
 
 
 def of_profile(profile: Profile) -> Hypothesis:

@@ -43,7 +43,7 @@ def _claimed(loaded: LoadedClaim) -> _Claimed:
             values["steps"][sum(phase.steps for phase in phases)] = None
     for section in sections:
         for key, value in section:
-            if key in section.model_fields_set and key != "name" and isinstance(value, str | int | Fraction):
+            if key != "name" and isinstance(value, str | int | Fraction):
                 values[key][value] = None
     return {**values, **{key: {getattr(claim, key) is not None: None} for key in ("dp", "he", "mpc", "tee")}}
 
@@ -53,13 +53,13 @@ def _check(figure: Measurement, claimed: _Claimed, place: Place) -> Iterator[Che
     if not configuration:
         yield Check("configuration-missing", False, f"{name} does not say what it was measured under", place)
         return
-    shared = (
-        {key: text for key, text in configuration.items() if key in claimed} if isinstance(configuration, dict) else {}
-    )
-    if not shared:
-        yield not_made(f"whether {name} was measured as claimed: its `configuration` has no key of the claim")
-    for key, text in shared.items():
-        if not any(_agrees(text, value) for value in claimed[key]):
+    if isinstance(configuration, str):
+        yield not_made(f"whether {name} was measured as claimed: its `configuration` is free text")
+        return
+    if others := [key[:60] for key in configuration if key not in claimed]:
+        yield not_made(f"the {listed(others[:10], 'and')} under which {name} was measured: the claim has no such key")
+    for key, text in configuration.items():
+        if key in claimed and not any(_agrees(text, value) for value in claimed[key]):
             values = listed([as_text(value)[:60] for value in list(claimed[key])[:5]])
             detail = f"{name} was measured with `{key}` at {quoted(text)}, and the claim has {values}"
             yield Check("configuration-mismatch", False, detail, (*place, "configuration", key))

@@ -1,5 +1,6 @@
 """Whether the declarations of an `he` or `mpc` section fit together. docs/protections.md has the arguments."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from privclaim.checks.check import Check, not_made
@@ -54,21 +55,24 @@ def _parameters(he: HomomorphicEncryption) -> Check:
 
     if he.scheme not in RING_SCHEMES:
         return outside("scheme", f"the scheme `{he.scheme}`")
-    if he.ring_dimension not in _DIMENSIONS:
-        return outside("ring_dimension", f"a ring dimension of {he.ring_dimension:,}")
-    if he.secret != "ternary":
-        return outside("secret", f"a {he.secret} secret")
-    assert he.modulus_bits is not None
-    limits = {level: row[_DIMENSIONS.index(he.ring_dimension)] for level, row in _MOST_MODULUS_BITS.items()}
-    # A level between two rows is met by the row above it, and missed when the row below it is.
+    assert he.ring_dimension is not None and he.modulus_bits is not None  # noqa: PT018
+    # A smaller ring, a thinner secret and a higher level can each only do worse than an entry of the table.
+    column = bisect_left(_DIMENSIONS, he.ring_dimension)
+    is_bounded = column < len(_DIMENSIONS) and he.secret in ("ternary", "sparse", "binary")
+    limits = {level: row[column] for level, row in _MOST_MODULUS_BITS.items() if is_bounded}
     met = [level for level, most in limits.items() if level >= he.security_bits and he.modulus_bits <= most]
     missed = [level for level, most in limits.items() if level <= he.security_bits and he.modulus_bits > most]
-    if not met and not missed:
-        return outside("security_bits", "that level")
+    if not missed:
+        if he.ring_dimension not in _DIMENSIONS:
+            return outside("ring_dimension", f"a ring dimension of {he.ring_dimension:,}")
+        if he.secret != "ternary":
+            return outside("secret", f"a {he.secret} secret")
+        if not met:
+            return outside("security_bits", "that level")
     level = met[0] if met else missed[-1]
     detail = (
         f"the modulus has {he.modulus_bits:,} bits, and {level}-bit security allows "
-        f"{limits[level]} at a ring dimension of {he.ring_dimension:,}"
+        f"{limits[level]} at a ring dimension of {_DIMENSIONS[column]:,}"
     )
     remedy = "Use a larger ring dimension, or a smaller modulus."
     return Check("weak-encryption", bool(met), detail, ("he", "modulus_bits"), remedy)

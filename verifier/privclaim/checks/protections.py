@@ -25,7 +25,7 @@ def check_protections(loaded: LoadedClaim) -> tuple[dict[str, ProtectionResult],
     claim = loaded.claim
     attested = [check_attestation(loaded, each) for each in loaded.evidence_of(Attestation)]
     findings = [finding for _, found in attested for finding in found]
-    findings += findings_of([*_reach_of_dp(claim), *_output(loaded)], loaded.document)
+    findings += findings_of([*_reach(claim), *_output(loaded)], loaded.document)
     not_checked = [SIGNATURE] * bool(attested and not claim.tee)
     not_checked += [
         f"{check.detail} ({result.path})" for result, _ in attested for check in result.checks if check.rule is None
@@ -64,17 +64,16 @@ def _enclave(tee: Enclave, attestations: list[Attestation]) -> Iterator[Check]:
         yield not_made(f"attacks on the enclave that are neither excluded nor reviewed: {', '.join(left)}")
 
 
-def _reach_of_dp(claim: Claim) -> Iterator[Check]:
-    """Unless noise is added by the data's owner, it comes too late for an adversary who sees this much."""
-    if claim.dp is None or claim.dp.trust_model == "local":
+def _reach(claim: Claim) -> Iterator[Check]:
+    """Unless the data's owner adds the noise, nothing helps against an adversary who sees this much."""
+    if claim.dp.trust_model == "local" if claim.dp else not claim.protections:
         return
-    views, trust = claim.adversary.views, f"DP under {claim.dp.trust_model} trust"
-    if "updates" in views:
-        detail = f"the adversary sees each party's own `updates`, which {trust} does not cover"
-        remedy = "If they are masked or encrypted, write `checkpoints` and `host`. Otherwise only local DP covers them."
+    if "updates" in claim.adversary.views:
+        detail = "the adversary sees each party's own `updates` in the clear, which only local DP covers"
+        remedy = "If they are masked or encrypted, write `checkpoints` and `host` instead."
         yield Check("adversary-not-covered", False, detail, ("adversary", "sees"), remedy)
-    if "host" in views and not claim.protections:
-        detail = f"the adversary sees the `host`, which {trust} does not cover"
+    if "host" in claim.adversary.views and not claim.protections:
+        detail = "the adversary sees the `host`, where the data has no noise yet"
         remedy = "Add the `he`, `mpc` or `tee` section that hides the data from it, or narrow the adversary."
         yield Check("adversary-not-covered", False, detail, ("adversary", "sees"), remedy)
 

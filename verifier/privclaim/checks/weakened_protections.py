@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from privclaim.checks.encryption import check_he, check_mpc
 from privclaim.model.claim import Claim
 from privclaim.model.enclave import Enclave
 from privclaim.model.encryption import HomomorphicEncryption, MultipartyComputation
-from privclaim.model.scalars import Place
+from privclaim.model.scalars import Place, quoted
 
 _SECURITY = ["computational", "statistical", "perfect"]
 
@@ -29,24 +30,36 @@ def weakened_protections(before: Claim, after: Claim) -> Iterator[Weakness]:
     kept = {test.condition for test in after.stress_tests}
     for condition in dict.fromkeys(test.condition for test in before.stress_tests if test.condition not in kept):
         yield f"the stress test of `{condition}` was removed", ("stress_tests",)
+    known = {test.condition for test in before.stress_tests if test.outcome == "leak-found"}
+    for index, test in enumerate(after.stress_tests):
+        if test.outcome == "leak-found" and test.condition not in known:
+            yield f"a leak is now found under `{test.condition}`", ("stress_tests", index, "outcome")
 
 
 def _encryption(key: str, old: _Encryption, new: _Encryption) -> Iterator[Weakness]:
     was, now = (_SECURITY.index(getattr(each, "security", "computational")) for each in (old, new))
     if now < was:
         yield f"the security was {_SECURITY[was]}, and is now {_SECURITY[now]}", (key, "security")
-    for name in ("collusion_threshold", *["security_bits"] * (was == now)):
+    for name in ("collusion_threshold", "key_threshold", *["security_bits"] * (was == now)):
         if (getattr(new, name) or 0) < (getattr(old, name) or 0):
             yield f"`{name}` was lowered from {getattr(old, name):,}", (key, name)
+    if _is_checked(old) and not _is_checked(new):
+        yield "the scheme and its parameters could be checked, and now cannot", (key,)
     if (old.adversary_model, new.adversary_model) == ("malicious", "semi-honest"):
         yield "corrupt parties are now assumed to follow the protocol", (key, "adversary_model")
+
+
+def _is_checked(section: _Encryption) -> bool:
+    checks = check_he(section) if isinstance(section, HomomorphicEncryption) else check_mpc(section)
+    return all(check.rule != "parameters-not-checked" for check in checks)
 
 
 def _enclave(old: Enclave, new: Enclave) -> Iterator[Weakness]:
     if added := [name for name in new.excluded_attacks if name not in old.excluded_attacks]:
         yield f"more attacks are excluded: {', '.join(added)}", ("tee", "excluded_attacks")
-    if len(new.trusted_components) > len(old.trusted_components):
-        yield "more components are trusted", ("tee", "trusted_components")
+    trusted = {name.casefold() for name in old.trusted_components}
+    if newly := [name for name in new.trusted_components if name.casefold() not in trusted]:
+        yield f"{quoted(newly[0])} is now trusted", ("tee", "trusted_components")
     if old.image.measurement.keys() - new.image.measurement.keys():
         yield "a register is no longer compared with the image", ("tee", "image", "measurement")
     was, now = old.attestation_policy, new.attestation_policy

@@ -176,7 +176,8 @@ def _evidence(old: LoadedClaim, new: LoadedClaim) -> Iterator[Weakness]:
         place, after = ("evidence", match[0]), match[1]
         if before.sha256 and not after.sha256:
             yield f"the evidence {name} is no longer pinned by its digest", place
-        if before.accept and not (after.accept and after.accept.is_as_strict_as(before.accept)):
+        is_kept = not before.accept or (after.accept and after.accept.is_as_strict_as(before.accept))
+        if not is_kept or after.min_cohort_size < before.min_cohort_size:
             yield f"the acceptance rule for {name} was loosened or removed", (*place, "accept")
 
 

@@ -23,6 +23,7 @@ from privclaim.model.result import Finding, InputFile
 from privclaim.model.scalars import Place, quoted
 
 MOST_INCLUDED = 10_000
+MOST_VALUES_IN_ALL, MOST_TEXT_IN_ALL = 1_000_000, 2**26
 
 ClaimSource = str | Mapping[str, object]
 
@@ -112,16 +113,18 @@ class _Loader:
         self._seen: dict[str, DifferentialPrivacy | None] = {}
         # A stack, not recursion: a daily claim that includes yesterday's makes a long chain.
         self._visits: list[_Visit] = []
+        self._open_files: set[str] = set()
+        self._values = self._text = 0
 
     def load(self, document: Document, with_evidence: bool) -> LoadedClaim:
         claim = validated(document, Claim)
-        self._inputs += document.source.inputs
+        self._note(document)
         if claim.dp:
-            self._visits.append(_Visit(document, claim.dp, identity(document.source.path)))
-        while self._visits:
+            self._enter(_Visit(document, claim.dp, identity(document.source.path)))
+        while self._visits and not self._is_full():
             visit = self._visits[-1]
             if visit.next_release == len(visit.dp.releases):
-                self._visits.pop()
+                self._open_files.remove(self._visits.pop().file)
                 continue
             entry, place = visit.dp.releases[visit.next_release], ("dp", "releases", visit.next_release)
             visit.next_release += 1
@@ -134,22 +137,40 @@ class _Loader:
                 self._findings += error.findings
         evidence = []
         for index, link in enumerate(claim.evidence if with_evidence else ()):
+            if self._is_full():
+                break
             try:
                 evidence.append(loaded := load_evidence(document, link, ("evidence", index)))
-                self._inputs += [*loaded.document.source.inputs, *loaded.files.values()]
+                self._note(loaded.document)
+                self._inputs += loaded.files.values()
             except UnreadableError as error:
                 self._findings += error.findings
+        if self._is_full():
+            message = f"with the files that it names, the claim has over {MOST_VALUES_IN_ALL:,} values or 64 MiB"
+            self._findings.append(document.finding("limit", message, "Use `count` for what repeats."))
         if self._findings:
             raise UnreadableError(*dict.fromkeys(self._findings))
         return LoadedClaim(
             claim, document, self._releases, self._inclusions, evidence, tuple(dict.fromkeys(self._inputs))
         )
 
+    def _enter(self, visit: _Visit) -> None:
+        self._visits.append(visit)
+        self._open_files.add(visit.file)
+
+    def _note(self, document: Document) -> None:
+        self._inputs += document.source.inputs
+        self._values += document.root.size
+        self._text += len(document.source.text)
+
+    def _is_full(self) -> bool:
+        return self._values > MOST_VALUES_IN_ALL or self._text > MOST_TEXT_IN_ALL
+
     def _add(self, visit: _Visit, release: Release, place: Place) -> None:
         histories: dict[str, tuple[Phase, ...]] = {}
         mechanisms = place_release(visit.dp, release, place, histories)
         for placed in (each for outer in mechanisms for each in outer.walk()):
-            if isinstance(placed.mechanism, DpSgd) and (written := placed.mechanism.history):
+            if isinstance(placed.mechanism, DpSgd) and (written := placed.mechanism.history) and not self._is_full():
                 try:
                     histories[written] = self._history(visit.document, written, (*placed.place, "history"))
                 except UnreadableError as error:
@@ -172,7 +193,7 @@ class _Loader:
         def refuse(rule: str, message: str, remedy: str) -> UnreadableError:
             return UnreadableError(visit.document.finding(rule, message, remedy, place))
 
-        if any(file == open_visit.file for open_visit in self._visits):
+        if file in self._open_files:
             raise refuse(
                 "schema", f"including {quoted(written)} leads back to this claim", "Include only earlier claims."
             )
@@ -186,11 +207,10 @@ class _Loader:
             if (dp := validated(document, Claim).dp) is None:
                 raise refuse("schema", f"{quoted(written)} has no `dp` section, so no releases", "Remove this entry.")
             self._seen[file] = dp
-            self._visits.append(_Visit(document, dp, file))
+            self._enter(_Visit(document, dp, file))
         if inner := self._seen[file]:
             self._inclusions.append(Inclusion(visit.document, place, visit.dp, inner))
 
     def _read(self, referrer: Document, written: str, place: Place) -> Document:
-        source = read_beside(referrer, written, place)
-        self._inputs += source.inputs
-        return read_yaml(source)
+        self._note(document := read_yaml(read_beside(referrer, written, place)))
+        return document

@@ -14,7 +14,9 @@ from privclaim.model.scalars import Place
 
 MAPPING = "<mapping>"
 MOST_DEPTH = 64
-MOST_VALUES = 2_000_000
+MOST_VALUES = 500_000
+MOST_PROBLEMS = 2000
+TOO_MANY_PROBLEMS = f"the file has over {MOST_PROBLEMS:,} problems", "Correct the first ones, and run again for more."
 
 Position = tuple[int, int]
 

@@ -1,15 +1,16 @@
 """A Document into a model, or into findings in plain words."""
 
+from itertools import islice
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from privclaim.load.document import Document
+from privclaim.load.document import MOST_PROBLEMS, TOO_MANY_PROBLEMS, Document
 from privclaim.load.source import UnreadableError
 from privclaim.model.base import PROBLEM_KEY
 from privclaim.model.result import Finding
-from privclaim.model.scalars import Place, ProblemError, quoted
+from privclaim.model.scalars import Place, ProblemError, TooManyProblemsError, at_most_problems, quoted
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -17,16 +18,48 @@ Model = TypeVar("Model", bound=BaseModel)
 def validated(document: Document, model: type[Model]) -> Model:
     findings = list(document.findings)
     try:
-        parsed = model.model_validate(document.root.value)
+        with at_most_problems(MOST_PROBLEMS):
+            parsed = model.model_validate(document.root.value)
         if not findings:
             return parsed
-    except ValidationError as error:
-        details = error.errors(include_url=False)
-        findings += [finding for detail in details if (finding := _finding(document, detail))]
+    except (ValidationError, TooManyProblemsError) as error:
+        if isinstance(error, TooManyProblemsError) or error.error_count() > MOST_PROBLEMS:
+            flood = document.source.finding("limit", *TOO_MANY_PROBLEMS)
+            raise UnreadableError(*_first_problems(document, model), flood) from None
+        findings += _findings(document, error)
         # Another version's keys would only be noise beside the one thing to do about it.
         findings = [finding for finding in findings if "reads only format" in finding.message] or findings
-    in_order = sorted(dict.fromkeys(findings), key=lambda finding: (finding.line or 0, finding.column or 0))
-    raise UnreadableError(*in_order)
+    raise UnreadableError(*_in_order(findings))
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.line or 0, finding.column or 0))
+
+
+def _findings(document: Document, error: ValidationError) -> list[Finding]:
+    return [finding for detail in error.errors(include_url=False) if (finding := _finding(document, detail))]
+
+
+def _first_problems(document: Document, model: type[BaseModel]) -> list[Finding]:
+    """From the start of each list: one mistake that was copied a thousand times shows there too."""
+    entries_left = 200
+
+    def start_of(value: object) -> object:
+        nonlocal entries_left
+        if isinstance(value, list):
+            kept = value[: 20 if entries_left > 0 else 2]
+            entries_left -= len(kept)
+            return [start_of(entry) for entry in kept]
+        return {key: start_of(item) for key, item in islice(value.items(), 50)} if isinstance(value, dict) else value
+
+    try:
+        with at_most_problems(10 * MOST_PROBLEMS):
+            model.model_validate(start_of(document.root.value))
+    except ValidationError as error:
+        return _in_order(_findings(document, error))[:20]
+    except TooManyProblemsError:
+        pass
+    return []
 
 
 def _finding(document: Document, detail: ErrorDetails) -> Finding | None:

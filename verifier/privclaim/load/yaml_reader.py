@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from privclaim.load.document import MOST_DEPTH, MOST_VALUES, Document, Node, Position
+from privclaim.load.document import MOST_DEPTH, MOST_PROBLEMS, MOST_VALUES, TOO_MANY_PROBLEMS, Document, Node, Position
 from privclaim.load.source import Source, UnreadableError
 from privclaim.model.result import Finding
 from privclaim.model.scalars import quoted
@@ -193,6 +193,8 @@ class _Builder:
 
     def _note(self, message: str, remedy: str, position: Position | None) -> None:
         self.findings.append(self._source.finding("syntax", message, remedy, position))
+        if len(self.findings) > MOST_PROBLEMS:
+            raise UnreadableError(*self.findings[:20], self._source.finding("limit", *TOO_MANY_PROBLEMS))
 
     def _stop(self, rule: str, message: str, remedy: str, position: Position) -> None:
         raise UnreadableError(*self.findings, self._source.finding(rule, message, remedy, position))

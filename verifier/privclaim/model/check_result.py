@@ -22,6 +22,6 @@ class ProtectionResult(Part):
     status: Literal["recorded", "inconsistent"]
     """`recorded` means that no check on the declarations failed. Nothing is known of the implementation."""
     declared: dict[str, str]
-    """Its keys, as written."""
+    """Its keys, as text to show."""
     checks: tuple[CheckResult, ...]
     """What was compared."""

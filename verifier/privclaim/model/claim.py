@@ -11,13 +11,26 @@ from privclaim.model.base import Raw, Section, shorthand
 from privclaim.model.dp import DifferentialPrivacy
 from privclaim.model.enclave import Enclave
 from privclaim.model.encryption import HomomorphicEncryption, MultipartyComputation
-from privclaim.model.scalars import Count, Digest, Format, Probability, ProblemError, Text, Texts, Whole, one_of
+from privclaim.model.scalars import (
+    Count,
+    Digest,
+    Format,
+    Probability,
+    ProblemError,
+    Text,
+    TextOrMapping,
+    Texts,
+    Whole,
+    one_of,
+)
 
 Condition = Literal[
     "repeated-queries", "small-cohorts", "collusion", "dropouts", "changed-permissions", "compromised-logging"
 ]
 StressOutcome = Literal["nothing-found", "leak-found"]
 Protection = HomomorphicEncryption | MultipartyComputation | Enclave
+
+_DEFAULT_MIN_COHORT = 10
 
 
 class Adversary(Access):
@@ -58,7 +71,7 @@ class Measurement(Section):
     """What was measured, such as "Test accuracy"."""
     value: Text
     """The figure, with its unit."""
-    configuration: Text | dict[str, Text] | None = None
+    configuration: TextOrMapping | None = None
     """What it was measured under. A mapping, such as `{noise_multiplier: 1.5}`, is compared with the claim."""
 
 
@@ -81,7 +94,7 @@ class Acceptance(Section):
             ("max_tpr", "at_fpr"),
             ("max_success_rate",),
             ("max_exact_copies",),
-            ("max_nearer_train",),
+            ("max_share_nearer_train",),
             ("max_risk",),
             ("min_cohort_size",),
         ),
@@ -95,12 +108,13 @@ class Acceptance(Section):
     """`reconstruction`: the upper confidence limit of the rate of success must be at most this."""
     max_exact_copies: Whole | None = None
     """`synthetic-data`: at most this many synthetic rows may equal a training row."""
-    max_nearer_train: Probability | None = None
+    max_share_nearer_train: Probability | None = None
     """`synthetic-data`: at most this share of them may lie nearer to a training row than to any holdout row."""
     max_risk: Probability | None = None
     """`synthetic-data`: the upper confidence limit of each Anonymeter risk must be at most this."""
     min_cohort_size: Count | None = None
-    """`query`: the fewest people that an answer without DP, or the difference of two, may be about."""
+    """`query`: the fewest people that an answer without DP, or the difference of two, may be about. The
+    default is 10."""
 
     @property
     def limits(self) -> dict[str, Fraction | int]:
@@ -123,6 +137,10 @@ class EvidenceLink(Section):
     """Its SHA-256 digest when it was reviewed."""
     accept: Acceptance | None = None
     """A rule that its result must meet."""
+
+    @property
+    def min_cohort_size(self) -> int:
+        return (self.accept and self.accept.min_cohort_size) or _DEFAULT_MIN_COHORT
 
 
 LinkOrPath = Annotated[EvidenceLink, BeforeValidator(shorthand("file"), json_schema_input_type=EvidenceLink | Text)]

@@ -77,7 +77,7 @@ class Enclave(Section):
     excluded_attacks: AttackClasses
     """The classes of attack against which nothing is claimed. Write `[]` for none."""
     used_until: Day | None = None
-    """The last day on which it handled the data. Left out, it is still in use, and age is counted to today."""
+    """The last day on which it handled the data. Until then, age is counted to today."""
     output_to_owner: Flag = False
     """True if nobody but the owner of the data sees what leaves it."""
 

@@ -216,9 +216,16 @@ _RULES = (
     Rule(
         "attestation-stale",
         "error",
-        "The newest attestation is too old, or was made after the enclave's use.",
+        "The newest attestation is too old.",
         "It speaks only of the moment at which it was made. Age is counted to `used_until`, or else to today in UTC.",
         "Attest again, or write `used_until` if the enclave no longer handles the data.",
+    ),
+    Rule(
+        "attestation-misdated",
+        "error",
+        "An attestation is dated in the future, or after the enclave's use.",
+        "It then says nothing of the time at which the data was handled. One day is allowed for time zones.",
+        "Correct its date, or `used_until`.",
     ),
     Rule(
         "signature-not-accepted",
@@ -353,9 +360,9 @@ _RULES = (
     Rule(
         "audit-underpowered",
         "warning",
-        "Even a perfect attack of this size could not have rejected the claim.",
+        "The experiment is too small to have shown anything, however much the system leaks.",
         "A thousand trials a side can never show an ε above 5.6, whatever the system leaks.",
-        "Run at least the number of trials that the finding gives.",
+        "Run more trials, or hold out more records. For membership inference the finding says how many.",
     ),
     Rule(
         "threshold-tuned-on-evaluation",

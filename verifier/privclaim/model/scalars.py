@@ -4,8 +4,9 @@ import datetime
 import difflib
 import re
 import reprlib
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, Any, get_args
@@ -28,10 +29,30 @@ Place = tuple[str | int, ...]
 """The keys and indices that lead to a value."""
 
 
+class TooManyProblemsError(Exception):
+    """Not a ValueError, so that pydantic lets it through and stops."""
+
+
+_problems_left: ContextVar[int | None] = ContextVar("problems left", default=None)
+
+
+@contextmanager
+def at_most_problems(count: int) -> Iterator[None]:
+    token = _problems_left.set(count)
+    try:
+        yield
+    finally:
+        _problems_left.reset(token)
+
+
 class ProblemError(ValueError):
     """What is wrong with a value and what to do about it. `key` leads from that value to the spot."""
 
     def __init__(self, message: str, remedy: str, *, rule: str = "schema", key: str | Place = ()) -> None:
+        if (left := _problems_left.get()) is not None:
+            if not left:
+                raise TooManyProblemsError
+            _problems_left.set(left - 1)
         super().__init__(message)
         self.message, self.remedy, self.rule = message, remedy, rule
         self.place: Place = (key,) if isinstance(key, str) else key
@@ -195,6 +216,18 @@ def _parse_day(value: object) -> datetime.date:
     raise ProblemError(f"must be a date, not {quoted(text)}", _ANY_DAY)
 
 
+def _parse_text_or_mapping(value: object) -> str | dict[str, str]:
+    if not isinstance(value, dict):
+        return _parse_text(value)
+    parsed = {}
+    for key, item in value.items():
+        try:
+            parsed[key] = _parse_text(item)
+        except ProblemError as problem:
+            raise ProblemError(f"{quoted(key)} {problem.message}", problem.remedy, key=(key,)) from problem
+    return parsed
+
+
 def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -206,6 +239,11 @@ Texts = Annotated[
     tuple[Text, ...],
     BeforeValidator(as_list),
     WithJsonSchema({"anyOf": [{"type": "array", "items": _TEXT_SCHEMA}, _TEXT_SCHEMA, {"type": "null"}]}),
+]
+TextOrMapping = Annotated[
+    str | dict[str, str],
+    PlainValidator(_parse_text_or_mapping),
+    WithJsonSchema({"anyOf": [_TEXT_SCHEMA, {"type": "object", "additionalProperties": _TEXT_SCHEMA}]}),
 ]
 Flag = Annotated[
     bool,

@@ -16,7 +16,7 @@ _PROTECT_BETTER = "Protect the system better."
 _FIGURES = {
     "max_success_rate": "the upper limit of the rate of success",
     "max_exact_copies": "the number of copies of training rows",
-    "max_nearer_train": "the share of rows that are nearer to the training data",
+    "max_share_nearer_train": "the share of rows that are nearer to the training data",
     "max_risk": "the upper limit of the largest risk",
 }
 

@@ -16,7 +16,7 @@ from privclaim.model.result import Finding
 from privclaim.model.scalars import listed, quoted
 
 _TIME_ZONES = datetime.timedelta(days=1)
-_LEAVE_IT_OPEN = ("attestation-stale", "signature-not-accepted")
+_LEAVE_IT_OPEN = ("attestation-stale", "attestation-misdated", "signature-not-accepted")
 
 
 def check_attestation(
@@ -86,11 +86,12 @@ def _against(tee: Enclave, report: AttestationReport) -> Iterator[Check]:
 
 
 def _age(tee: Enclave, made: datetime.date, all_made: list[datetime.date]) -> Iterator[Check]:
-    day, most = tee.used_until or clock.today(), tee.attestation_policy.max_age_days
-    when, place = f"on {tee.used_until}, the last day of use" if tee.used_until else "now", ("result", "date")
+    day, most = min(tee.used_until or datetime.date.max, clock.today()), tee.attestation_policy.max_age_days
+    has_ended, place = day == tee.used_until, ("result", "date")
+    when = f"on {day}, the last day of use" if has_ended else "now"
     if made - day > _TIME_ZONES:
-        later = "after the last day of use" if tee.used_until else "in the future"
-        yield Check("attestation-stale", False, f"it is dated {made}, which is {later}", place)
+        later = "after the last day of use" if has_ended else "in the future"
+        yield Check("attestation-misdated", False, f"it is dated {made}, which is {later}", place)
     elif made == max(all_made):
         is_fresh = (day - made).days <= most
         detail = f"made on {made}, it is {'at most' if is_fresh else 'over'} {plural(most, 'day')} old {when}"

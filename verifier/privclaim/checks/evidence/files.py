@@ -6,6 +6,7 @@ from privclaim.load.claims import LoadedClaim
 from privclaim.load.document import Document
 from privclaim.model.evidence.membership import Guesses, MembershipInference
 from privclaim.model.evidence.query import QueryLog
+from privclaim.model.evidence.reconstruction import Reconstruction
 from privclaim.model.result import Finding, InputFile
 from privclaim.model.scalars import Place
 
@@ -34,8 +35,12 @@ def evidence_not_checked(loaded: LoadedClaim) -> Iterator[str]:
             yield f"whether the tables of {each.path} have changed: they have no `sha256` of their own"
     if not claim.adversary.sees and any(hasattr(each.evidence, "attack") for each in loaded.evidence):
         yield "whether the attacks saw as much as the adversary: the claim's `adversary` has no `sees`"
+    if claim.dp and loaded.evidence_of(Reconstruction) and any(each.figure == "tpr" for each in claim.dp.guarantees):
+        yield "a guarantee on one attack rate against reconstruction: it puts no bound on that"
     if logs := loaded.evidence_of(QueryLog):
         yield "differences among three or more answers, or between cohorts whose conditions do not show that they nest"
+    if logs and any(placed.mechanism.kind == "parallel" for placed, _ in loaded.mechanisms()):
+        yield "that the parallel parts in a log are about different people"
     if len(logs) > 1:
         yield "repeats and differences across logs: only the budget is shared among them"
     if not (claim.dp or claim.protections or logs or any(each.link.accept for each in loaded.evidence)):

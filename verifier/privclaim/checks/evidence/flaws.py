@@ -29,19 +29,25 @@ class Flaw:
         return document.finding(self.rule, self.message, self.remedy or RULES[self.rule].fix, place)
 
 
-def invalidating(claim: Claim, attack: Access, targets: Targets, threshold: Threshold | None) -> Iterator[Flaw]:
+def invalidating(claim: Claim, attack: Access, targets: Targets) -> Iterator[Flaw]:
     """With any of these the attack is no test of a guarantee, whatever it found."""
     if targets.mismatch:
         remedy = "Run the experiment on the claim's own unit and adjacency."
         yield Flaw("evidence-mismatch", *targets.mismatch, remedy, spoils_bounds=False)
     beyond = sorted(attack.views.intersection(("updates", "host")) - claim.adversary.views)
-    if beyond and claim.adversary.sees and claim.dp and claim.dp.trust_model != "local":
-        message = f"the attack saw {listed(beyond, 'and')}, which neither the claim's adversary nor its DP covers"
-        remedy = "Use that attack as the `control`, and give this one only what the adversary sees."
+    remedy = "Give the attack only what the claim's `adversary` has. A stronger one can be the `control`."
+    if beyond and claim.dp and claim.dp.trust_model != "local":
+        message = f"the attack saw {listed(beyond, 'and')}, which is beyond the claim's adversary and its DP"
         yield Flaw("evidence-mismatch", "attack", message, remedy, spoils_bounds=False)
-    if threshold == "chosen-on-evaluation":
-        message = "the threshold was chosen on the trials that it is judged on, which overstates the attack"
-        yield Flaw("threshold-tuned-on-evaluation", "threshold", message)
+    is_trusting = any(each and each.adversary_model == "semi-honest" for each in (claim.he, claim.mpc))
+    if attack.active and is_trusting and claim.dp and not claim.adversary.active:
+        message = "the attack tampered, and the claim assumes that every party follows the protocol"
+        yield Flaw("evidence-mismatch", "attack", message, remedy, spoils_bounds=False)
+
+
+def tuned(chosen: Threshold | None, key: str | Place) -> list[Flaw]:
+    message = "the threshold was chosen on the trials that it is judged on, which overstates the attack"
+    return [Flaw("threshold-tuned-on-evaluation", key, message)] * (chosen == "chosen-on-evaluation")
 
 
 def weaker_than_adversary(claim: Claim, attack: Access) -> list[Flaw]:

@@ -10,7 +10,7 @@ from privclaim.auditing.ranking import Ranking
 from privclaim.checks.accounts import Accounts
 from privclaim.checks.dp import DEFAULT_DELTA
 from privclaim.checks.evidence.acceptance import judge_rates
-from privclaim.checks.evidence.flaws import Flaw, control_flaws, invalidating, status_of, weaker_than_adversary
+from privclaim.checks.evidence.flaws import Flaw, control_flaws, invalidating, status_of, tuned, weaker_than_adversary
 from privclaim.checks.evidence.refutations import refutations
 from privclaim.checks.evidence.targets import targets_of
 from privclaim.load.claims import LoadedClaim
@@ -47,7 +47,8 @@ class ExaminedMembership:
         self._experiment = experiments["result"]
         self._control = self._detects(experiments.get("control"), evidence.error, should=True)
         self._negative = self._detects(experiments.get("negative_control"), _NEGATIVE_CONTROL_ERROR, should=False)
-        self._invalid = [*invalidating(claim.claim, evidence.attack, self._targets, evidence.threshold), *self._flaws()]
+        self._invalid = [*invalidating(claim.claim, evidence.attack, self._targets), *self._flaws()]
+        self._invalid += tuned(evidence.threshold, "threshold")
         is_test = bool(self._targets.all) and not self._invalid and evidence.design != "fixed-split"
         self.tests = self._experiment.audit.tests(self._targets.deltas) if is_test else 0
 

@@ -4,7 +4,7 @@ from privclaim.auditing.hypotheses import Hypothesis
 from privclaim.auditing.intervals import interval
 from privclaim.checks.accounts import Accounts
 from privclaim.checks.evidence.acceptance import judge_limits
-from privclaim.checks.evidence.flaws import Flaw, control_flaws, invalidating, status_of, weaker_than_adversary
+from privclaim.checks.evidence.flaws import Flaw, control_flaws, invalidating, status_of, tuned, weaker_than_adversary
 from privclaim.checks.evidence.refutations import refutations
 from privclaim.checks.evidence.targets import targets_of
 from privclaim.load.claims import LoadedClaim
@@ -23,7 +23,8 @@ class ExaminedReconstruction:
         self._method = evidence.baseline.method if evidence.baseline else None
         adjacency = measured.adjacency if measured and self._method == "same-attack" else None
         self._targets = targets_of(claim.claim.dp, accounts, evidence.unit, adjacency)
-        self._invalid = list(invalidating(claim.claim, evidence.attack, self._targets, evidence.threshold))
+        self._invalid = list(invalidating(claim.claim, evidence.attack, self._targets))
+        self._invalid += tuned(evidence.recovery.chosen, ("recovery", "chosen"))
         if evidence.baseline is None:
             message = "there is no baseline, so nothing shows how often guessing would succeed"
             self._invalid.append(Flaw("baseline-missing", "result", message, "Add `baseline`."))
@@ -69,7 +70,7 @@ class ExaminedReconstruction:
             success_rate=rate,
             baseline=baseline,
             baseline_method=self._method,
-            bound=targets.recomputed.most_tpr(baseline.high) if baseline and targets.recomputed else None,
+            success_bound=targets.recomputed.most_tpr(baseline.high) if baseline and targets.recomputed else None,
             control=control,
             acceptance=acceptance,
         )
@@ -97,7 +98,7 @@ class ExaminedReconstruction:
     def _beats(self, curve: Hypothesis, successes: int, error: float) -> bool:
         """One side of each interval, so their two errors add up to `error`."""
         least, baseline = interval(successes, self._loaded.evidence.result.trials, error).low, self._baseline(error)
-        return baseline is not None and curve.least_fpr(max(0.0, least - curve.mixing_gain)) > baseline.high
+        return baseline is not None and curve.least_mean_fpr(least) > baseline.high
 
     def _control(self) -> ControlResult:
         evidence = self._loaded.evidence

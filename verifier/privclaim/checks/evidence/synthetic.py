@@ -2,31 +2,23 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-
 from privclaim.auditing.independent import IndependentRuns
-from privclaim.auditing.intervals import Flagged, interval
+from privclaim.auditing.intervals import interval
 from privclaim.auditing.risk import risk
-from privclaim.auditing.similarity import Comparison
 from privclaim.checks.accounts import Accounts
 from privclaim.checks.evidence.acceptance import judge_limits
 from privclaim.checks.evidence.flaws import Flaw, weaker_than_adversary
+from privclaim.checks.evidence.synthetic_tables import compare_tables
 from privclaim.checks.evidence.targets import targets_of
 from privclaim.load.claims import LoadedClaim
 from privclaim.load.evidence import LoadedEvidence
-from privclaim.load.source import UnreadableError
-from privclaim.load.tables.records import Records, read_records
 from privclaim.model.access import Access
 from privclaim.model.base import declarations
 from privclaim.model.evidence.common import Successes
-from privclaim.model.evidence.results import AnonymeterResult, Interval, SyntheticResult, TablesResult
+from privclaim.model.evidence.results import AnonymeterResult, Interval, SyntheticResult
 from privclaim.model.evidence.synthetic import AnonymeterAttack, SyntheticData
 from privclaim.model.figures import roughly, rounded_down, rounded_up
 from privclaim.model.result import Finding
-from privclaim.model.scalars import listed
-
-MOST_COMPARISONS = 5 * 10**12
 
 
 class ExaminedSynthetic:
@@ -34,16 +26,14 @@ class ExaminedSynthetic:
         self._claim, self._loaded, evidence, dp = claim, loaded, loaded.evidence, claim.claim.dp
         self._attacks: dict[str, AnonymeterAttack] = {name: each for name, each in evidence.anonymeter or () if each}
         self._flaws = weaker_than_adversary(claim.claim, evidence.attack or Access.model_construct(sees=("outputs",)))
-        self._tables: TablesResult | None = None
-        self._copied: Flagged | None = None
+        self._tables, self._copied = None, None
         if evidence.tables:
-            paths = {str(role): file.path for (_, role, _), file in loaded.files.items()}
-            self._compare(read_records(paths, evidence.tables))
-        lacking = ["tables"] * bool(self._tables and not self._copied)
-        if lacking := lacking + [name for name, attack in self._attacks.items() if not attack.holdout]:
-            message = f"there is no `holdout` under {listed(lacking)}, so chance cannot be told from a leak"
-            key = "tables" if lacking[0] == "tables" else "anonymeter"
-            self._flaws.append(Flaw("baseline-missing", key, message, "Add records that the synthesizer never saw."))
+            compared = compare_tables(loaded, evidence.tables, dp)
+            self._tables, self._copied, self._flaws = compared.result, compared.copied, self._flaws + compared.flaws
+        for name in (name for name, attack in self._attacks.items() if not attack.holdout):
+            message = f"`{name}` has no `holdout`, so chance cannot be told from a leak"
+            remedy = "Give Anonymeter a control set, and add its counts."
+            self._flaws.append(Flaw("baseline-missing", ("anonymeter", name), message, remedy))
         self._curve = targets_of(dp, accounts, dp.unit, None).recomputed if dp and self._copied else None
         self.tests = float(self._copied is not None)
 
@@ -59,10 +49,10 @@ class ExaminedSynthetic:
         if signs:
             message = f"the synthetic records depend on the training data: {'; '.join(signs)}"
             flaws.append(Flaw("training-dependence", "tables" if tables else "anonymeter", message))
-        nearer = tables.nearer_train if tables else None
+        nearer = tables.rows_nearer_train if tables else None
         figures = {
             "max_exact_copies": tables.copies_of_train if tables else None,
-            "max_nearer_train": nearer / tables.rows["synthetic"] if tables and nearer is not None else None,
+            "max_share_nearer_train": nearer / tables.rows["synthetic"] if tables and nearer is not None else None,
             "max_risk": max((each.risk.high for each in attacks if each.risk), default=None),
         }
         acceptance, findings = judge_limits(self._claim, loaded, figures, doubts)
@@ -79,38 +69,6 @@ class ExaminedSynthetic:
         )
         return result, [*findings, *(flaw.finding(loaded.document) for flaw in flaws)]
 
-    def _compare(self, records: Records) -> None:
-        train, synthetic = records.tables["train"], records.tables["synthetic"]
-        holdout = records.tables.get("holdout", train[:0])
-        if len(holdout) and (len(train) + len(holdout)) * synthetic.size > MOST_COMPARISONS:
-            message = f"comparing the tables takes more than {MOST_COMPARISONS:.0e} steps"
-            remedy = "Compare a random sample of the synthetic rows."
-            raise UnreadableError(self._loaded.document.finding("limit", message, remedy, ("tables",)))
-        labels = {name: index for index, name in enumerate(records.names) if records.is_categorical[index]}
-        columns = zip(records.names, train.T, synthetic.T, records.is_categorical, strict=True)
-        if apart := [name for name, *column in columns if _can_never_match(*column)]:
-            message = f"no synthetic row has a training row's {listed(apart[:5])}, which would hide every copy"
-            remedy = "List an id under `ignore`, and write each other column alike in every table."
-            self._flaws.append(Flaw("evidence-mismatch", "tables", message, remedy))
-        comparison = Comparison(train, holdout, synthetic)
-        of_train, of_holdout = comparison.copies()
-        has_baseline = len(holdout) > 0
-        nearer, p_value = comparison.nearer_train(records.is_categorical) if has_baseline else (None, None)
-        if has_baseline:
-            self._copied = Flagged(len(train), of_train.copied, len(holdout), of_holdout.copied)
-        self._tables = TablesResult(
-            rows={role: len(table) for role, table in records.tables.items()},
-            numeric=tuple(name for name in records.names if name not in labels),
-            categorical=tuple(labels),
-            ignored=tuple(records.ignored),
-            copies_of_train=of_train.rows,
-            copies_of_holdout=of_holdout.rows if has_baseline else None,
-            copies_p_value=comparison.copies_p_value() if has_baseline else None,
-            nearer_train=nearer,
-            nearer_train_expected=len(synthetic) * len(train) / (len(train) + len(holdout)) if has_baseline else None,
-            nearer_p_value=p_value,
-        )
-
     def _copies_too_many(self, error: float) -> bool:
         """Being copied is an attack's flag. A DP synthesizer may favour training rows as far as its curve allows."""
         if self._copied is None or self._tables is None or (self._tables.copies_p_value or 1) > error:
@@ -122,7 +80,7 @@ class ExaminedSynthetic:
         compared = {name: (each.train, each.holdout) for name, each in self._attacks.items() if each.holdout}
         error = self._loaded.evidence.error / max(1, 2 * bool(tables) + len(compared))
         if tables and (tables.nearer_p_value or 1) <= error:
-            nearer = f"{roughly(tables.nearer_train or 0, 7)} of {tables.rows['synthetic']:,}"
+            nearer = f"{roughly(tables.rows_nearer_train or 0, 7)} of {tables.rows['synthetic']:,}"
             yield f"{nearer} rows lie nearer to it (p ≤ {rounded_up(tables.nearer_p_value or 1, 2)})"
         if tables and (tables.copies_p_value or 1) <= error:
             yield f"{tables.copies_of_train:,} are copies (p ≤ {rounded_up(tables.copies_p_value or 1, 2)})"
@@ -130,14 +88,6 @@ class ExaminedSynthetic:
             # Only the lower side is at stake, so each of its two limits gets half the error.
             if (least := risk(train, holdout, 2 * error).low) > 0:
                 yield f"the risk of {name.replace('_', ' ')} is at least {rounded_down(least, 2)}"
-
-
-def _can_never_match(real: NDArray[np.float64], synthetic: NDArray[np.float64], is_categorical: bool) -> bool:
-    """Numbers that all differ are usual. Labels that do, or a column that is blank on one side, are not."""
-    real_gaps, synthetic_gaps = np.isnan(real), np.isnan(synthetic)
-    if real_gaps.all() or synthetic_gaps.all():
-        return bool(real_gaps.all() != synthetic_gaps.all())
-    return is_categorical and not np.isin(synthetic, real).any()
 
 
 def _recomputed(name: str, attack: AnonymeterAttack, error: float) -> AnonymeterResult:

@@ -12,7 +12,7 @@ from privclaim.model.scalars import ProblemError, listed, parse_flag, quoted
 
 MOST_ANSWERS = 1_000_000
 _REQUIRED = ("cohort", "size", "time", "mechanism")
-_OPTIONAL = ("statistic", "query", "cached")
+_OPTIONAL = ("statistic", "run", "cached")
 
 
 class Answer(NamedTuple):
@@ -24,12 +24,12 @@ class Answer(NamedTuple):
     mechanism: str
     """Empty for an exact answer."""
     statistic: str
-    query: str
+    run: str
     cached: bool
 
 
-def read_log(path: str) -> list[Answer]:
-    """Raises UnreadableError."""
+def read_log(path: str) -> tuple[list[Answer], list[str]]:
+    """The answers in order of time, and the columns that were not read. Raises UnreadableError."""
     rejections, answers = Rejections(path), []
     with read_rows(rejections) as rows:
         names = [folded(name) for name in rows.names]
@@ -47,11 +47,12 @@ def read_log(path: str) -> list[Answer]:
                 raise rejections.stop(ProblemError(message, "Give each period a claim of its own.", rule="limit"))
     if not answers:
         raise rejections.stop(ProblemError("the log has no rows", "Check that this is the file you meant."))
-    return answers
+    ignored = [name for name in rows.names if name and folded(name) not in (*_REQUIRED, *_OPTIONAL)]
+    return sorted(answers, key=lambda answer: answer.time), ignored
 
 
 def _answer(
-    line: int, cohort: str, size: str, time: str, mechanism: str, statistic: str, query: str, cached: str
+    line: int, cohort: str, size: str, time: str, mechanism: str, statistic: str, run: str, cached: str
 ) -> Answer:
     if not cohort or not mechanism:
         remedy = "Write `all` for a cohort of everyone, and `none` for the mechanism of an exact answer."
@@ -66,7 +67,7 @@ def _answer(
         raise ProblemError(f"`cached` {problem.message}", problem.remedy) from problem
     name = "" if mechanism.casefold() == "none" else sys.intern(mechanism.casefold())
     what = sys.intern(statistic.casefold())
-    return Answer(line, sys.intern(cohort), int(digits[1]), _time(time), name, what, query, is_cached)
+    return Answer(line, sys.intern(cohort), int(digits[1]), _time(time), name, what, run, is_cached)
 
 
 def _time(cell: str) -> datetime.datetime:

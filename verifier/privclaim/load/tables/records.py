@@ -31,6 +31,8 @@ class Records:
     names: list[str]
     is_categorical: NDArray[np.bool_]
     ignored: list[str]
+    units: NDArray[np.float64] | None
+    """Whose each real row is: those of the training table, then the holdout's."""
 
 
 class _Column:
@@ -87,7 +89,12 @@ class _Table:
 def read_records(paths: Mapping[str, str], written: Tables) -> Records:
     """Raises UnreadableError."""
     ignore, categorical = ({folded(name) for name in names} for names in (written.ignore, written.categorical))
-    tables = each_or_all_problems(partial(_read, path, ignore) for path in paths.values())
+    unit = folded(written.unit_column or "")
+    tables = each_or_all_problems(
+        partial(_read, path, ignore | {unit} if role == "synthetic" else ignore - {unit})
+        for role, path in paths.items()
+    )
+    units = np.concatenate([_taken_out(table, unit) for table in tables[:-1]]) if unit else None
     first = tables[0]
     each_or_all_problems(partial(_check_names, table, first) for table in tables[1:])
     ignored = list(dict.fromkeys(name for table in tables for name in table.ignored))
@@ -101,7 +108,7 @@ def read_records(paths: Mapping[str, str], written: Tables) -> Records:
         table.rejections.raise_any()
     arrays = [np.column_stack([np.concatenate(table.columns[key].chunks) for key in keys]) for table in tables]
     names = [first.columns[key].name for key in keys]
-    return Records(dict(zip(paths, arrays, strict=True)), names, np.array(is_categorical), ignored)
+    return Records(dict(zip(paths, arrays, strict=True)), names, np.array(is_categorical), ignored, units)
 
 
 def _read(path: str, ignore: Collection[str]) -> _Table:
@@ -125,10 +132,18 @@ def _read(path: str, ignore: Collection[str]) -> _Table:
     return _Table({folded(column.name): column for column in kept.values()}, ignored, rejections, rows.line)
 
 
+def _taken_out(table: _Table, unit: str) -> NDArray[np.float64]:
+    column = table.columns.pop(unit, None)
+    if column is None or not table.columns or np.isnan(units := np.concatenate(column.chunks)).any():
+        message = f"the table needs a column {quoted(unit)} with no blanks, and others to compare"
+        raise table.rejections.stop(ProblemError(message, "Check `unit_column`."), table.line)
+    return units
+
+
 def _check_names(table: _Table, first: _Table) -> None:
     for has, lacks, verb in (first, table, "lacks"), (table, first, "has"):
         if names := [column.name for key, column in has.columns.items() if key not in lacks.columns]:
-            message = f"unlike the training table, this one {verb} {listed([name[:60] for name in names[:5]], 'and')}"
+            message = f"unlike the training table, this one {verb} {listed([name[:60] for name in names[:3]], 'and')}"
             remedy = "Give each table the same headings, or list the others under `ignore`."
             raise table.rejections.stop(ProblemError(message, remedy), table.line)
 

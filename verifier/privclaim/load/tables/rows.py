@@ -5,7 +5,8 @@ The rows can be people's records, so no finding shows one.
 
 import csv
 import io
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -93,14 +94,16 @@ def _parsed(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
 
 
 def _layout(sample: list[str]) -> tuple[str, int]:
-    """The delimiter that splits the most rows to one width, and that width."""
+    """The delimiter that splits the most rows to one width, and the most cells that such rows fill."""
 
     def fit(delimiter: str) -> tuple[int, int, str]:
-        widths = Counter[int]()
+        filled: dict[int, list[int]] = defaultdict(list)
         with suppress(csv.Error):
-            widths.update(len(cells) for _, cells in _parsed(iter(sample), delimiter) if "".join(cells).strip())
-        rows, width = max(((rows, width) for width, rows in widths.items()), default=(0, 1))
-        return rows * (width > 1), width, delimiter
+            for _, cells in _parsed(iter(sample), delimiter):
+                if last := max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0):
+                    filled[len(cells)].append(last)
+        width, rows = max(filled.items(), key=lambda each: (len(each[1]), each[0]), default=(1, [1]))
+        return len(rows) * (width > 1), max(rows), delimiter
 
     _, width, delimiter = max(map(fit, DELIMITERS), key=lambda each: each[:2])
     return delimiter, width
@@ -128,6 +131,8 @@ def _delimited_rows(file: TextIO, rejections: Rejections) -> Rows:
     line, names = next((row for row in parsed if not is_title(row[1])), (0, []))
     if not names:
         raise rejections.stop(ProblemError("the file holds no table", "Check that this is the file you meant."))
+    if any(re.fullmatch(r"-?[0-9]+[.,][0-9]+", name.strip()) for name in names):
+        raise rejections.stop(ProblemError("the table starts with values", "Give each column a heading."), line)
     header = names.copy()
     while not names[-1].strip():
         names.pop()

@@ -9,7 +9,17 @@ from pydantic import BeforeValidator, Field
 
 from privclaim.model.access import Access
 from privclaim.model.base import Raw, Section, shorthand
-from privclaim.model.scalars import Confidence, Digest, Format, Place, ProblemError, Text, number, parse_number
+from privclaim.model.scalars import (
+    Confidence,
+    Digest,
+    Format,
+    Place,
+    ProblemError,
+    Text,
+    TextOrMapping,
+    number,
+    parse_number,
+)
 
 Threshold = Literal["fixed-in-advance", "tuning-split", "chosen-on-evaluation"]
 
@@ -31,9 +41,9 @@ class Attack(Access):
     """Its queries, shadow models or computation."""
     seed: Text | None = None
     """The random seed."""
-    versions: Text | dict[str, Text] | None = None
+    versions: TextOrMapping | None = None
     """The versions of the tools."""
-    configuration: Text | dict[str, Text] | None = None
+    configuration: TextOrMapping | None = None
     """The settings of the attack and of the system that it ran against."""
 
 

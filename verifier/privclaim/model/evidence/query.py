@@ -15,7 +15,7 @@ class QueryLog(BaseEvidence):
     """The kind of evidence."""
     log: DataFileOrPath
     """A table with a row for each answer: a path, or `{file, sha256}`. Its columns are `cohort`, `size`, `time` and
-    `mechanism`, and optionally `statistic`, `query` and `cached`."""
+    `mechanism`, and optionally `statistic`, `run` and `cached`."""
 
     def files(self) -> NamedFiles:
         return {("log", "file"): (self.log.file, self.log.sha256)}

@@ -19,6 +19,8 @@ class Recovery(Section):
     """How a guess is compared with the record, such as "cosine similarity"."""
     criterion: Text
     """What it must reach, such as "at least 0.9"."""
+    chosen: Annotated[Threshold, *one_of(Threshold)]
+    """How both were chosen: `fixed-in-advance`, on a `tuning-split`, or `chosen-on-evaluation`."""
 
 
 class KnownBaseline(Section):
@@ -71,9 +73,7 @@ class Reconstruction(StatisticalEvidence):
     unit: UnitOrName
     """What each trial tried to recover."""
     recovery: Recovery
-    """What counts as a success: a `metric` and a `criterion`."""
-    threshold: Annotated[Threshold, *one_of(Threshold)]
-    """How that criterion was chosen: `fixed-in-advance`, on a `tuning-split`, or `chosen-on-evaluation`."""
+    """What counts as a success: a `metric`, a `criterion`, and how they were `chosen`."""
     result: Successes
     """What the attack did against the system of the claim."""
     baseline: Baseline | None = None

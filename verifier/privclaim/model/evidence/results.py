@@ -156,7 +156,7 @@ class ReconstructionResult(BaseEvidenceResult):
     """The same without the target's data. A known probability has no width."""
     baseline_method: Literal["known", "same-attack", "blind-guess"] | None
     """How it was found."""
-    bound: float | None
+    success_bound: float | None
     """The most that the recomputed curve allows any attack, if the baseline's upper limit is the best blind chance."""
     control: ControlResult
     """On a vulnerable system."""
@@ -177,15 +177,15 @@ class TablesResult(Part):
     """Those that were left out."""
     copies_of_train: int
     """How many synthetic rows equal a training row."""
-    copies_of_holdout: int | None
-    """How many equal a holdout row. This and the rest are null without a holdout."""
-    copies_p_value: float | None
+    copies_of_holdout: int | None = None
+    """How many equal a holdout row. This and the rest are null without a fit holdout."""
+    copies_p_value: float | None = None
     """The chance that so many of the copied real rows would be training rows, if the synthesizer favoured none."""
-    nearer_train: float | None
+    rows_nearer_train: float | None = None
     """How many synthetic rows have a training row as their nearest real one. Equal real rows share the count."""
-    nearer_train_expected: float | None
+    rows_nearer_by_chance: float | None = None
     """How many would by chance."""
-    nearer_p_value: float | None
+    nearer_p_value: float | None = None
     """From permuting the real rows' labels. It is never under 0.0001."""
 
 
@@ -231,18 +231,22 @@ class QueryResult(BaseEvidenceResult):
     """The kind of evidence."""
     answers: int
     """The rows of the log."""
+    runs: int
+    """How many runs of its mechanisms they were counted as, against the `dp` section."""
     unaccounted: int
-    """How many of them no `dp` section accounts for. The next three figures are about these."""
+    """How many answers no `dp` section accounts for. The next three figures are about these."""
     small_cells: int
     """Answers about fewer than `min_cohort_size` people."""
-    isolating: int
+    isolating_differences: int
     """Answers that differ from another by fewer people than that."""
-    averaged: int
+    repeated_queries: int
     """Questions that were answered more than once with fresh noise."""
     most_repeats: int
     """The most times that any question was answered with fresh noise."""
     min_cohort_size: int
     """From the claim's `accept`, or 10."""
+    ignored: tuple[str, ...]
+    """The columns that were not read."""
     checks: tuple[CheckResult, ...]
     """What was compared."""
 
@@ -253,7 +257,7 @@ class AttestationResult(BaseEvidenceResult):
     kind: Literal["attestation"] = "attestation"
     """The kind of evidence."""
     declared: dict[str, str]
-    """Its keys, as written."""
+    """Its keys, as text to show."""
     checks: tuple[CheckResult, ...]
     """What was compared."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from privclaim.model.base import Section, kind
 from privclaim.model.evidence.common import Attack, DataFileOrPath, NamedFiles, StatisticalEvidence, Successes
-from privclaim.model.scalars import Texts
+from privclaim.model.scalars import Text, Texts
 
 ROLES = ("train", "holdout", "synthetic")
 
@@ -20,6 +20,9 @@ class Tables(Section):
     """What it made."""
     categorical: Texts = ()
     """Columns whose numbers are only labels. A column of nothing but text is categorical already."""
+    unit_column: Text | None = None
+    """If one person has several rows: the column of the real tables that says whose each is. The split must then be by
+    person. It is not compared."""
     ignore: Texts = ()
     """Columns to leave out, such as an id, which would hide every copy."""
 
@@ -52,7 +55,7 @@ class SyntheticData(StatisticalEvidence):
     """Synthetic records, compared with real ones."""
 
     needs = ((("tables",), ("anonymeter",)),)
-    acceptance_keys = ("max_exact_copies", "max_nearer_train", "max_risk")
+    acceptance_keys = ("max_exact_copies", "max_share_nearer_train", "max_risk")
 
     kind: Annotated[Literal["synthetic-data"], *kind("synthetic-data")]
     """The kind of evidence."""

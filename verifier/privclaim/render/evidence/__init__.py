@@ -11,6 +11,7 @@ from privclaim.model.evidence.results import (
     ReconstructionResult,
     SyntheticResult,
 )
+from privclaim.model.figures import plural
 from privclaim.render import phrases
 from privclaim.render.evidence import membership, reconstruction, synthetic
 from privclaim.render.evidence.common import Labelled
@@ -30,7 +31,12 @@ def meaning(evidence: EvidenceResult) -> str:
     if evidence.status == "inconclusive":
         return f"No conclusion: {reasons}."
     if isinstance(evidence, SyntheticResult):
-        return "These tests found no dependence on the training data. That does not show that the records are safe."
+        found = "These tests found no dependence on the training data."
+        if copies := evidence.tables and evidence.tables.copies_of_train:
+            found = (
+                f"{plural(copies, 'row equals', 'rows equal')} a training row, which these tests put down to chance."
+            )
+        return f"{found} That does not show that the records are safe."
     if evidence.status == "descriptive":
         return f"It tests no guarantee: {reasons}."
     is_consistent = evidence.status == "consistent"
@@ -64,8 +70,11 @@ def recomputed(evidence: EvidenceResult) -> Iterator[Labelled]:
         case SyntheticResult():
             yield from synthetic.recomputed(evidence)
         case QueryResult():
-            repeats = f"; one question had fresh noise {evidence.most_repeats:,} times" * (evidence.most_repeats > 1)
-            yield "Answers", f"{evidence.answers:,}, of which {evidence.unaccounted:,} are not covered by DP{repeats}"
+            yield "Answers", f"{evidence.answers:,}, of which {evidence.unaccounted:,} are not covered by DP"
+            yield from [("Answers", f"{plural(evidence.runs, 'run was', 'runs were')} counted")] * bool(evidence.runs)
+            if evidence.most_repeats > 1:
+                yield "Answers", f"one question had fresh noise {evidence.most_repeats:,} times"
+            yield from [("Columns", f"not read: {', '.join(evidence.ignored[:8])}")] * bool(evidence.ignored)
             yield from phrases.checks(evidence.checks)
         case AttestationResult():
             yield from phrases.checks(evidence.checks)

@@ -22,8 +22,8 @@ def recomputed(evidence: ReconstructionResult) -> Iterator[Labelled]:
     else:
         who = "a blind guess" if evidence.baseline_method == "blind-guess" else "the same attack without the target"
         yield "Baseline", f"{rate(baseline)}, by {who}"
-    if baseline and evidence.bound is not None:
+    if baseline and evidence.success_bound is not None:
         blind = f"if no blind guess recovers over {percent_up(baseline.high)}"
-        yield "Bound", f"the recomputed curve lets no attack recover over {percent_up(evidence.bound)}, {blind}"
+        yield "Bound", f"the recomputed curve lets no attack recover over {percent_up(evidence.success_bound)}, {blind}"
     yield "Controls", f"vulnerable: {control(evidence.control)}"
     yield from acceptance(evidence.acceptance)

@@ -28,9 +28,9 @@ def _tables(tables: TablesResult) -> Iterator[Labelled]:
     if tables.copies_p_value is not None:
         copies += f", {tables.copies_of_holdout:,} of holdout rows (p ≤ {rounded_up(tables.copies_p_value, 2)})"
     yield "Exact copies", copies
-    if tables.nearer_train is not None and tables.nearer_train_expected and tables.nearer_p_value:
+    if tables.rows_nearer_train is not None and tables.rows_nearer_by_chance and tables.nearer_p_value:
         count, expected = (
-            f"{value:,.1f}".removesuffix(".0") for value in (tables.nearer_train, tables.nearer_train_expected)
+            f"{value:,.1f}".removesuffix(".0") for value in (tables.rows_nearer_train, tables.rows_nearer_by_chance)
         )
         chance = f"where chance gives {expected} (p ≤ {rounded_up(tables.nearer_p_value, 2)})"
         yield "Nearest", f"{count} rows lie nearest to a training row, {chance}"

@@ -85,7 +85,7 @@ def _tool_checks(result: ClaimResult, claim: Claim) -> Iterator[list[str | Badge
         yield check(
             "The attestation, as reported, meets the claim's policy",
             *("measurement-mismatch", "debug-enabled", "security-version-too-low"),
-            *("attestation-stale", "signature-not-accepted", "plaintext-exposed"),
+            *("attestation-stale", "attestation-misdated", "signature-not-accepted", "plaintext-exposed"),
             made="attestation" in kinds,
         )
     if claim.protections or (claim.dp and claim.adversary.sees):
