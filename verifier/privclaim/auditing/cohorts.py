@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 MOST_COMPARISONS = 10_000_000
 _AND = re.compile(r"&&?| and ")
@@ -16,6 +17,7 @@ _EVERYONE = ("all", "everyone", "*")
 _Fixed = tuple[tuple[str, str], ...]
 _End = tuple[float, int]
 """A value, nudged up or down when the end is open."""
+_Range = tuple[str, _End, _End]
 
 
 class TooManyPairsError(Exception):
@@ -26,7 +28,7 @@ class TooManyPairsError(Exception):
 class Cohort:
     fixed: _Fixed
     """Sorted. An attribute with its text, or a condition that is matched only as a whole, with no text."""
-    ranges: tuple[tuple[str, _End, _End], ...]
+    ranges: tuple[_Range, ...]
     """Sorted, one for each attribute that is compared with numbers or dates."""
     excluded: tuple[tuple[str, str], ...]
 
@@ -35,28 +37,16 @@ class Cohort:
         text = " ".join(text.casefold().replace("≥", ">=").replace("≤", "<=").replace("≠", "!=").split())
         if _NOT_A_CONJUNCTION.search(text):
             return cls(((text, ""),), (), ())
-        fixed, excluded = set(), set()
-        ends: dict[str, tuple[_End, _End]] = {}
-        for condition in (each.strip(" ()") for each in _AND.split(text)):
-            if not (match := _CONDITION.fullmatch(condition)):
-                fixed |= set() if condition in _EVERYONE else {(condition, "")}
-                continue
-            attribute, sign, value = match[1].strip(), match[2], match[3].strip(" '\"")
-            number = _number(value)
-            if sign in ("!=", "<>"):
-                excluded.add((attribute, value if number is None else repr(number)))
-            elif sign in ("=", "=="):
-                fixed.add((attribute, value if number is None else repr(number)))
-            elif number is None:
-                fixed.add((f"{attribute}{sign}{value}", ""))
-            else:
-                low, high = ends.get(attribute, ((-math.inf, 0), (math.inf, 0)))
-                is_open = "=" not in sign
-                ends[attribute] = (
-                    (max(low, (number, +is_open)), high) if ">" in sign else (low, min(high, (number, -is_open)))
-                )
-        ranges = tuple(sorted((attribute, *pair) for attribute, pair in ends.items()))
-        return cls(tuple(sorted(fixed)), ranges, tuple(sorted(excluded)))
+        fixed, excluded = set[tuple[str, str]](), set[tuple[str, str]]()
+        ends: dict[str, _Range] = {}
+        for fixes, excludes, bounds in map(_meaning, _AND.split(text)):
+            fixed.update(fixes)
+            excluded.update(excludes)
+            for bound in bounds:
+                _, low, high = known = ends.setdefault(bound[0], bound)
+                if known is not bound:
+                    ends[bound[0]] = bound[0], max(low, bound[1]), min(high, bound[2])
+        return cls(tuple(sorted(fixed)), tuple(sorted(ends.values())), tuple(sorted(excluded)))
 
     def holds(self, other: "Cohort") -> bool:
         """Whether the other's conditions imply all of these."""
@@ -82,6 +72,25 @@ class Cohort:
                 and any(name == attribute and not low <= (number, 0) <= high for name, low, high in self.ranges)
             )
         )
+
+
+@lru_cache(maxsize=2**16)  # so that cohorts share their conditions in memory
+def _meaning(condition: str) -> tuple[_Fixed, _Fixed, tuple[_Range, ...]]:
+    """What it fixes, excludes or bounds."""
+    if not (match := _CONDITION.fullmatch(condition := condition.strip(" ()"))):
+        return ((condition, ""),) * (condition not in _EVERYONE), (), ()
+    attribute, sign, value = match[1].strip(), match[2], match[3].strip(" '\"")
+    number = _number(value)
+    pair = attribute, value if number is None else repr(number)
+    if sign in ("=", "=="):
+        return (pair,), (), ()
+    if sign in ("!=", "<>"):
+        return (), (pair,), ()
+    if number is None:
+        return ((f"{attribute}{sign}{value}", ""),), (), ()
+    is_open = "=" not in sign
+    low, high = ((number, +is_open), (math.inf, 0)) if ">" in sign else ((-math.inf, 0), (number, -is_open))
+    return (), (), ((attribute, low, high),)
 
 
 def _number(value: str) -> float | None:

@@ -50,6 +50,9 @@ def run_all(paths: Sequence[str], settings: Settings, check: Callable[[str], Out
             status.update("checking")
             try:
                 outcomes.append(check(item))
+            except MemoryError:
+                message, remedy = "there is not enough memory to check this claim", "Allow privclaim 2 GB."
+                outcomes.append(unreadable(item, Source(item).finding("limit", message, remedy)))
             except Exception as error:
                 message, remedy = f"privclaim failed: {error!r}", "Report this to the maintainers, with the claim."
                 outcomes.append(unreadable(item, Source(item).finding("internal-error", message, remedy)))

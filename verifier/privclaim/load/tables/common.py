@@ -97,6 +97,15 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().strip("\ufeff\u200b").casefold())
 
 
+def most_rows(file: BinaryIO) -> int:
+    """The lines after the first. Counting them is so much quicker than parsing that a refusal need not wait."""
+    feeds = returns = 0
+    while block := file.read(2**20):
+        feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+    file.seek(0)
+    return max(feeds, returns, 1) - 1
+
+
 def is_json_lines(path: str, start: bytes) -> bool:
     opens_json = start.decode(encoding_of(start), "ignore").lstrip().startswith(("{", "["))
     return opens_json or path.lower().endswith((".jsonl", ".ndjson"))

@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 def read_log(path: str) -> tuple[list[Answer], list[str]]:
     """The answers in order of time, and the columns that were not read. Raises UnreadableError."""
     rejections, answers = Rejections(path), []
-    with read_rows(rejections) as rows:
+    with read_rows(rejections, MOST_ANSWERS, "Give each period a claim of its own.") as rows:
         names = [folded(name) for name in rows.names]
         if missing := [name for name in _REQUIRED if name not in names]:
             remedy = f"A log has the columns {listed(_REQUIRED, 'and')}."
@@ -42,9 +42,6 @@ def read_log(path: str) -> tuple[list[Answer], list[str]]:
                 answers.append(_answer(line, *("" if index is None else cells[index].strip() for index in indices)))
             except ProblemError as problem:
                 rejections.reject(problem, line)
-            if len(answers) > MOST_ANSWERS:
-                message = f"the log has more than {MOST_ANSWERS:,} rows"
-                raise rejections.stop(ProblemError(message, "Give each period a claim of its own.", rule="limit"))
     if not answers:
         raise rejections.stop(ProblemError("the log has no rows", "Check that this is the file you meant."))
     ignored = [name for name in rows.names if name and folded(name) not in (*_REQUIRED, *_OPTIONAL)]

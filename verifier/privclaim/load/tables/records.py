@@ -18,7 +18,8 @@ from privclaim.load.tables.rows import read_rows
 from privclaim.model.evidence.synthetic import Tables
 from privclaim.model.scalars import ProblemError, listed, quoted
 
-MOST_CELLS = 10_000_000
+MOST_ROWS, MOST_CELLS = 2_000_000, 10_000_000
+_SAMPLE = "Compare a random sample of its rows."
 _CHUNK = 100_000  # cells
 _LARGEST = 1e100  # its square is still a float
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"}
@@ -113,15 +114,15 @@ def read_records(paths: Mapping[str, str], written: Tables) -> Records:
 
 def _read(path: str, ignore: Collection[str]) -> _Table:
     rejections, marks, count = Rejections(path), DecimalMarks(), 0
-    with read_rows(rejections) as rows:
+    with read_rows(rejections, MOST_ROWS, _SAMPLE) as rows:
         # A column with no heading is a row index.
         kept = {
             index: _Column(name, marks) for index, name in enumerate(rows.names) if folded(name) not in ("", *ignore)
         }
+        if rows.most * len(kept) > MOST_CELLS:
+            raise rejections.stop(ProblemError(f"the table has more than {MOST_CELLS:,} cells", _SAMPLE, rule="limit"))
         while kept and (chunk := list(islice(rows.body, _CHUNK // len(rows.names)))):
-            if (count := count + len(chunk)) * len(kept) > MOST_CELLS:
-                message = f"the table has more than {MOST_CELLS:,} cells"
-                raise rejections.stop(ProblemError(message, "Compare a random sample of its rows.", rule="limit"))
+            count += len(chunk)
             lines = [line for line, _ in chunk]
             for index, column in kept.items():
                 column.take([cells[index] for _, cells in chunk], lines, rejections)

@@ -9,13 +9,21 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TextIO
 
 from privclaim import progress
 from privclaim.load.source import encoding_of
-from privclaim.load.tables.common import DELIMITERS, MOST_TITLE_ROWS, Rejections, folded, is_json_lines, json_pairs
+from privclaim.load.tables.common import (
+    DELIMITERS,
+    MOST_TITLE_ROWS,
+    Rejections,
+    folded,
+    is_json_lines,
+    json_pairs,
+    most_rows,
+)
 from privclaim.model.scalars import ProblemError, quoted
 
 MOST_COLUMNS = 1000
@@ -31,16 +39,20 @@ class Rows:
     line: int
     """Of the names."""
     body: Iterator[Row]
+    most: int = 0
+    """How many rows the body can have."""
 
 
 @contextmanager
-def read_rows(rejections: Rejections) -> Iterator[Rows]:
-    """On leaving, raises UnreadableError if any row was rejected."""
+def read_rows(rejections: Rejections, most: int, remedy: str) -> Iterator[Rows]:
+    """`most` limits the rows. On leaving, raises UnreadableError if any row was rejected."""
     with rejections.opened() as file:
         start = file.read(64)
         file.seek(0)
         if start.startswith((b"PK\3\4", b"PAR1", b"\xd0\xcf")):
             raise rejections.stop(ProblemError("this is a workbook, an archive or a Parquet file", _SAVE_AS_TEXT))
+        if (count := most_rows(file)) > most:
+            raise rejections.stop(ProblemError(f"there are more than {most:,} rows", remedy, rule="limit"))
         text = io.TextIOWrapper(file, encoding_of(start), errors="replace")
         rows = (_json_rows if is_json_lines(rejections.path, start) else _delimited_rows)(text, rejections)
         if len(rows.names) > MOST_COLUMNS:
@@ -49,7 +61,7 @@ def read_rows(rejections: Rejections) -> Iterator[Rows]:
             if name and times > 1:
                 problem = ProblemError(f"the column {quoted(name)} appears twice", "Give each column its own heading.")
                 raise rejections.stop(problem, rows.line)
-        yield rows
+        yield replace(rows, most=count)
     rejections.raise_any()
 
 

@@ -83,10 +83,6 @@ class Collector(Rejections):
     def checkpoint(self) -> None:
         rows = sum(map(len, self._scores))
         progress.report(f"reading scores: {rows:,} rows")
-        if rows > MOST_ROWS:
-            raise self.stop(
-                ProblemError(f"there are more than {MOST_ROWS:,} rows", "Give counts instead.", rule="limit")
-            )
 
     def finish(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The scores of members, then of non-members."""

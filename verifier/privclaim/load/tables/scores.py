@@ -4,13 +4,13 @@ import io
 import math
 import zipfile
 import zlib
-from typing import BinaryIO, TextIO
+from typing import IO, BinaryIO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from privclaim.load.source import encoding_of
-from privclaim.load.tables.common import is_json_lines, json_pairs
+from privclaim.load.tables.common import is_json_lines, json_pairs, most_rows
 from privclaim.load.tables.delimited_scores import read_delimited
 from privclaim.load.tables.score_cells import MOST_ROWS, Collector, Columns, parse_membership, parse_score
 from privclaim.model.evidence.membership import Scores
@@ -19,6 +19,8 @@ from privclaim.model.scalars import ProblemError, quoted
 # After our own names come those of Privacy Meter and of SACRO-ML.
 _SCORE_NAMES = ("score", "scores", "individual.member_prob")
 _MEMBER_NAMES = ("member", "memberships", "individual.member")
+_GIVE_COUNTS = "Give counts instead."
+_CHUNK = 2**20
 
 
 def read_scores(path: str, written: Scores) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -33,6 +35,8 @@ def read_scores(path: str, written: Scores) -> tuple[NDArray[np.float64], NDArra
         file.seek(0)
         if start.startswith(b"PK"):
             _read_npz(file, columns, collector)
+        elif most_rows(file) > MOST_ROWS:
+            raise collector.stop(ProblemError(f"there are more than {MOST_ROWS:,} rows", _GIVE_COUNTS, rule="limit"))
         else:
             # Only numbers and a few words are read, so a title in a legacy encoding does no harm.
             text = io.TextIOWrapper(file, encoding_of(start), errors="replace")
@@ -87,38 +91,46 @@ def _read_npz(file: BinaryIO, columns: Columns, collector: Collector) -> None:
             score, member = columns.find(names)
             if score is None or member is None:
                 raise columns.not_among(names)
-            scores, labels = (_array(archive, entries[index]) for index in (score, member))
+            with archive.open(entries[score]) as scores, archive.open(entries[member]) as labels:
+                _take_arrays(_Array(scores, names[score]), _Array(labels, names[member]), collector)
     except ProblemError as problem:
         raise collector.stop(problem) from problem
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError) as error:
         raise collector.stop(
             ProblemError("this is not a whole .npz file", "Write it again with `numpy.savez`.")
         ) from error
-    if len(scores) != len(labels):
-        message = f"there are {len(scores):,} scores but {len(labels):,} memberships"
-        raise collector.stop(ProblemError(message, "Save one of each for every trial."))
-    for index in np.flatnonzero(np.isnan(scores) | ((labels != 0) & (labels != 1)))[:100]:
-        message = f"index {index} has the score {scores[index]} and the membership {labels[index]}"
-        collector.reject(ProblemError(message, "A score cannot be NaN, and a membership is 0 or 1."))
-    collector.add_many(scores.astype(np.float64, copy=False), labels == 1)
 
 
-def _array(archive: zipfile.ZipFile, entry: str) -> NDArray[np.float64]:
+class _Array:
     """The header is checked first, so that nothing is unpickled and no declared size is allocated on trust."""
-    with archive.open(entry) as file:
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
         is_first_version = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, kind = (
-            np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-        )(file)
-        size, name = math.prod(shape), quoted(entry.removesuffix(".npy"))
-        if kind.kind not in "biuf":
-            raise ProblemError(
-                f"{name} does not hold numbers, and a pickle is never opened", "Save it with a numeric dtype."
-            )
-        if size > MOST_ROWS:
-            raise ProblemError(f"{name} has more than {MOST_ROWS:,} entries", "Give counts instead.", rule="limit")
-        if size != max(shape, default=0):
-            raise ProblemError(
-                f"{name} has the shape {shape}", "Save one score for each trial. Do not pool runs that share records."
-            )
-        return np.frombuffer(file.read(size * kind.itemsize), dtype=kind, count=size)
+        read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+        shape, _, self._kind = read_header(file)
+        self._file, self.size, name = file, math.prod(shape), quoted(name)
+        if self._kind.kind not in "biuf":
+            message = f"{name} does not hold numbers, and a pickle is never opened"
+            raise ProblemError(message, "Save it with a numeric dtype.")
+        if self.size > MOST_ROWS:
+            raise ProblemError(f"{name} has more than {MOST_ROWS:,} entries", _GIVE_COUNTS, rule="limit")
+        if self.size != max(shape, default=0):
+            remedy = "Save one score for each trial. Do not pool runs that share records."
+            raise ProblemError(f"{name} has the shape {shape}", remedy)
+
+    def take(self, count: int) -> NDArray[np.float64]:
+        data = self._file.read(count * self._kind.itemsize)
+        return np.frombuffer(data, dtype=self._kind, count=count).astype(np.float64, copy=False)
+
+
+def _take_arrays(all_scores: _Array, all_labels: _Array, collector: Collector) -> None:
+    if all_scores.size != all_labels.size:
+        message = f"there are {all_scores.size:,} scores but {all_labels.size:,} memberships"
+        raise ProblemError(message, "Save one of each for every trial.")
+    for start in range(0, all_scores.size, _CHUNK):
+        scores, labels = (array.take(min(_CHUNK, array.size - start)) for array in (all_scores, all_labels))
+        for index in np.flatnonzero(np.isnan(scores) | ((labels != 0) & (labels != 1))):
+            message = f"index {start + index} has the score {scores[index]} and the membership {labels[index]:g}"
+            collector.reject(ProblemError(message, "A score cannot be NaN, and a membership is 0 or 1."))
+        collector.add_many(scores, labels == 1)
+        collector.checkpoint()
