@@ -95,7 +95,7 @@ def _compared(loaded: LoadedClaim, composed: Composed, delta: Fraction) -> Compa
     return ComparedClaim(
         path=loaded.document.source.path,
         id=loaded.claim.id,
-        upper_only=bool(composed.cost.upper_only),
+        upper_only=composed.cost.upper_only,
         gdp=gdp_of(composed.account),
         epsilon=float_up(composed.account.epsilon(delta).upper),
         curve=curve_of(composed.account),

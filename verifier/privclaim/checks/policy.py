@@ -46,7 +46,7 @@ def check_results(
 ) -> Iterator[Finding]:
     for kind in policy.required.evidence:
         files = [(each, result) for each, result in zip(loaded.evidence, evidence, strict=True) if result.kind == kind]
-        if files and not any(result.counts(has_dp=dp is not None) for _, result in files):
+        if files and not any(_counts(result, dp) for _, result in files):
             first, result = files[0]
             message = f"the policy requires `{kind}` evidence, and {result.path} is {result.status}"
             remedy = f"It does not count, since {'; '.join(result.reasons)}."
@@ -59,6 +59,13 @@ def check_results(
             )
             remedy = "Claim a μ nearer the recomputed one, or claim ε and attack rates instead."
             yield loaded.document.finding("not-allowed", message, remedy, ("dp", "guarantees", index, "mu"))
+
+
+def _counts(result: EvidenceResult, dp: DpResult | None) -> bool:
+    """Evidence that only describes is enough where there is nothing that it could have tested."""
+    if result.status == "descriptive":
+        return result.kind == "synthetic-data" or (dp is None and result.kind != "attestation")
+    return result.status != "inconclusive"
 
 
 def policy_not_checked(loaded: LoadedClaim, policy: Policy) -> Iterator[str]:

@@ -15,8 +15,8 @@ class ComparedClaim(Part):
     """The claim's file."""
     id: str
     """Its id."""
-    upper_only: bool
-    """Whether the curve is only a bound, so that the mechanism may be more private."""
+    upper_only: tuple[str, ...]
+    """The parts that are bounded from above only. With any, the mechanism may be more private than its curve."""
     gdp: GdpResult
     """The tightest μ."""
     epsilon: float | None

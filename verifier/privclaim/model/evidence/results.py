@@ -77,10 +77,6 @@ class BaseEvidenceResult(Part):
     attack: dict[str, str] = Field(default_factory=dict)
     """As declared."""
 
-    def counts(self, *, has_dp: bool) -> bool:
-        """Whether it meets a policy that requires its kind."""
-        return self.status != "inconclusive" and not (has_dp and self.status == "descriptive")
-
 
 class MembershipResult(BaseEvidenceResult):
     """A membership inference attack, recomputed from its counts or scores."""
@@ -220,9 +216,6 @@ class SyntheticResult(BaseEvidenceResult):
     acceptance: RuleResult | None
     """Null when the claim sets no rule."""
 
-    def counts(self, *, has_dp: bool) -> bool:
-        return self.status != "inconclusive"
-
 
 class QueryResult(BaseEvidenceResult):
     """A log of answers, compared with the claim."""
@@ -260,9 +253,6 @@ class AttestationResult(BaseEvidenceResult):
     """Its keys, as text to show."""
     checks: tuple[CheckResult, ...]
     """What was compared."""
-
-    def counts(self, *, has_dp: bool) -> bool:
-        return self.status in ("consistent", "refutes")
 
 
 EvidenceResult = Annotated[

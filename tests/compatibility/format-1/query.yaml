@@ -1,0 +1,4 @@
+# Made up, and frozen: add a file for a new key, and never edit this one.
+format: 1
+kind: query
+log: log.csv

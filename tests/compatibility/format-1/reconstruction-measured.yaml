@@ -1,0 +1,10 @@
+# Made up, and frozen: add a file for a new key, and never edit this one.
+format: 1
+kind: reconstruction
+attack: {name: An attack, access: Everything, sees: [checkpoints, host], active: true}
+design: independent-runs
+unit: {name: user, period: day}
+recovery: {metric: Equality, criterion: Exact, chosen: fixed-in-advance}
+result: {trials: 1000, successes: 12}
+control: {trials: 100, successes: 99}
+baseline: {method: same-attack, adjacency: add-remove, trials: 1000, successes: 10}
