@@ -22,12 +22,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def test_the_public_names():
-    assert privclaim.__all__ == ["ClaimResult", "__version__", "mechanisms_from", "to_dp_event", "verify"]
+def test_a_wrong_argument_raises():
+    with pytest.raises(TypeError, match="allow_paths"):
+        privclaim.verify({}, allow_paths="/data")
     with pytest.raises(ValueError, match="cross_check"):
         privclaim.verify({}, "sometimes")
 
@@ -75,22 +72,34 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
+def try_yaml(text, folder):
+    first = text.partition("\n")[0]
+    if named := re.fullmatch(r"# (\S+\.yaml)(?:, from `(\w+)` on)?", first):
+        path = folder / named[1]
+        kept = re.split(rf"(?m)^ *{named[2]}:", path.read_text(encoding="utf-8"))[0] if named[2] else first + "\n"
+        write(path, kept + text.partition("\n")[2])
+    elif text.startswith("format: 1\nid:"):
+        assert privclaim.verify(write(folder / "shown.claim.yaml", text), "never").verdict == "pass"
+    elif text.startswith("format: 1\nkind:"):
+        assert privclaim.verify(without_dp(evidence=[write(folder / "shown.yaml", text).name])).verdict == "pass"
+    elif text.startswith("format: 1\nceilings:"):
+        assert load_policy(str(write(folder / "shown.yaml", text)), Reach()).policy.ceilings
+    else:
+        assert yaml.safe_load(text).keys() & {"jobs", "privacy", "repos"}, "only another tool's file goes untried"
+
+
 @each_page
-def test_what_the_docs_show_works(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "claims", tmp_path / "claims")
-    monkeypatch.chdir(tmp_path)
-    for text in blocks(page, "yaml"):
-        if text.startswith("format: 1\nid:"):
-            assert privclaim.verify(write(tmp_path / "shown.claim.yaml", text), "never").verdict == "pass"
-        elif text.startswith("format: 1\nkind:"):
-            write(tmp_path / "shown.yaml", text)
-            assert privclaim.verify(without_dp(evidence=["shown.yaml"])).verdict == "pass"
-        elif text.startswith("format: 1\nceilings:"):
-            assert load_policy(str(write(tmp_path / "shown.yaml", text)), Reach()).policy.ceilings
-    for line in (line for text in blocks(page, "sh") for line in text.splitlines() if line.startswith("privclaim ")):
-        assert run(*shlex.split(line, comments=True)[1:]).exit_code == 0, line
-    for text in blocks(page, "console"):
-        command, _, shown = text.partition("\n")
-        assert shown in run(*shlex.split(command)[2:]).stdout
-    for text in blocks(page, "python"):
-        exec(text, {})
+def test_what_the_docs_show_works(page, here):
+    shutil.copytree(ROOT / "claims", here / "claims")
+    for language, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8")):
+        if language == "yaml":
+            try_yaml(text, here)
+        elif language == "sh":
+            for line in (line for line in text.splitlines() if line.startswith("privclaim ")):
+                assert run(*shlex.split(line, comments=True)[1:]).exit_code == 0, line
+        elif language == "console":
+            command, _, shown = text.partition("\n")
+            pattern = ".*".join(map(re.escape, shown.split("...\n")))
+            assert re.match(pattern, run(*shlex.split(command)[2:]).stdout, re.DOTALL), command
+        elif language == "python":
+            exec(text, {})

@@ -60,7 +60,7 @@ def _delta(context: click.Context, parameter: click.Parameter, text: str | None)
 def compare(
     paths: tuple[str, ...], against: str | None, delta: Fraction | None, form: str, output: Path | None, **gate: Any
 ) -> None:
-    """Say which of two claims is more private, or whether a change weakened one.
+    """Rank two claims, or say whether a change weakened one.
 
     With A and B, the exit status is 1 when they cannot be ranked, because their units, adjacencies or scopes differ.
 
@@ -131,7 +131,7 @@ def calibrate(
     cross_check: CrossCheck,
     allowed: tuple[str, ...],
 ) -> None:
-    """Find the least noise, or most steps, at which the guarantees hold.
+    """Find the least noise, or most steps, that a claim allows.
 
     The file is not changed. The exit status is that of the claim with the answer in it.
     """

@@ -33,7 +33,7 @@ STARTERS = ("dp-sgd", "gaussian", "laplace", "zcdp")
 )
 @options.templates
 def init(file: Path, template: str | None, source: str | None, templates: Path | None) -> None:
-    """Start a claim from a commented example, or from another tool's record.
+    """Start a claim, from an example or another tool's record.
 
     FILE is privacy.claim.yaml unless it is given; `-` prints the claim. An existing file is never replaced.
     """
