@@ -1,14 +1,26 @@
 """The base of every mapping in a file: which keys it takes, and which of them go together."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Union
 
-from pydantic import BaseModel, ConfigDict, Discriminator, PlainValidator, Tag, WithJsonSchema, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    PlainValidator,
+    Tag,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, core_schema
 
 from privclaim.model.figures import exactly
-from privclaim.model.scalars import ProblemError, listed, nearest, one_of, parse_choice, quoted, spelled
+from privclaim.model.scalars import TEXT_SCHEMA, ProblemError, listed, nearest, one_of, parse_choice, quoted, spelled
 
 Keys = tuple[str, ...]
 Raw = dict[str, Any]
@@ -121,9 +133,20 @@ def either(
     return Annotated[Union[tuple(members)], Discriminator(tag)]  # noqa: UP007
 
 
-def shorthand(key: str) -> Callable[[object], object]:
+@dataclass(frozen=True)
+class Shorthand:
     """Lets a mapping be written as the value of its main key alone."""
-    return lambda value: {key: value} if isinstance(value, str) else value
+
+    key: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda value: {self.key: value} if isinstance(value, str) else value, handler(source)
+        )
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        mapping = handler(schema)
+        return {"anyOf": [mapping, mapping.get("additionalProperties") or TEXT_SCHEMA]}
 
 
 def by_kind(kinds: Mapping[str, type[Section]], what: str) -> Any:

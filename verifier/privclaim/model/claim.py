@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from privclaim.model.access import Access
-from privclaim.model.base import Raw, Section, shorthand
+from privclaim.model.base import Raw, Section, Shorthand
 from privclaim.model.dp import DifferentialPrivacy
 from privclaim.model.enclave import Enclave
 from privclaim.model.encryption import HomomorphicEncryption, MultipartyComputation
@@ -143,7 +143,7 @@ class EvidenceLink(Section):
         return (self.accept and self.accept.min_cohort_size) or _DEFAULT_MIN_COHORT
 
 
-LinkOrPath = Annotated[EvidenceLink, BeforeValidator(shorthand("file"), json_schema_input_type=EvidenceLink | Text)]
+LinkOrPath = Annotated[EvidenceLink, Shorthand("file")]
 
 
 class Claim(Section):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from privclaim.model.base import Raw, Section, either, shorthand
+from privclaim.model.base import Raw, Section, Shorthand, either
 from privclaim.model.guarantees import Guarantee
 from privclaim.model.mechanisms import Bounds, Mechanism
 from privclaim.model.requirements import unmet_requirements
@@ -31,7 +31,7 @@ class Unit(Section):
         return str(self).casefold() == str(other).casefold()
 
 
-UnitOrName = Annotated[Unit, BeforeValidator(shorthand("name"), json_schema_input_type=Unit | Text)]
+UnitOrName = Annotated[Unit, Shorthand("name")]
 
 
 class Release(Section):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainValidator, WithJsonSchema
 
-from privclaim.model.base import Raw, Section, shorthand
+from privclaim.model.base import Raw, Section, Shorthand
 from privclaim.model.scalars import Count, Day, Flag, ProblemError, Text, Texts, Whole, one_of, quoted, several
 
 AttackClass = Literal[
@@ -36,12 +36,12 @@ _Hash = Annotated[str, PlainValidator(_parse_measurement), WithJsonSchema({"type
 Measurements = Annotated[
     dict[str, _Hash],
     Field(min_length=1),
-    BeforeValidator(shorthand(""), json_schema_input_type=_Hash | dict[str, _Hash]),
+    Shorthand(""),
 ]
 Versions = Annotated[
     dict[str, Whole],
     Field(min_length=1),
-    BeforeValidator(shorthand(""), json_schema_input_type=Whole | dict[str, Whole]),
+    Shorthand(""),
 ]
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from privclaim.model.base import Raw, Section, shorthand
+from privclaim.model.base import Raw, Section, Shorthand
 from privclaim.model.scalars import Count, Flag, ProblemError, Text, Texts, as_list, listed, one_of, quoted, spelled
 
 AdversaryModel = Literal["semi-honest", "malicious"]
@@ -29,7 +29,7 @@ class Party(Section):
         return f"{self.name} × {self.count:,}" if self.count > 1 else self.name
 
 
-PartyOrName = Annotated[Party, BeforeValidator(shorthand("name"), json_schema_input_type=Party | Text)]
+PartyOrName = Annotated[Party, Shorthand("name")]
 
 
 class JointComputation(Section):

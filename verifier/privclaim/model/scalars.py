@@ -232,18 +232,18 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-_TEXT_SCHEMA = {"type": ["string", "number", "boolean"], "pattern": r"\S"}
+TEXT_SCHEMA = {"type": ["string", "number", "boolean"], "pattern": r"\S"}
 
-Text = Annotated[str, PlainValidator(_parse_text), WithJsonSchema(_TEXT_SCHEMA)]
+Text = Annotated[str, PlainValidator(_parse_text), WithJsonSchema(TEXT_SCHEMA)]
 Texts = Annotated[
     tuple[Text, ...],
     BeforeValidator(as_list),
-    WithJsonSchema({"anyOf": [{"type": "array", "items": _TEXT_SCHEMA}, _TEXT_SCHEMA, {"type": "null"}]}),
+    WithJsonSchema({"anyOf": [{"type": "array", "items": TEXT_SCHEMA}, TEXT_SCHEMA, {"type": "null"}]}),
 ]
 TextOrMapping = Annotated[
     str | dict[str, str],
     PlainValidator(_parse_text_or_mapping),
-    WithJsonSchema({"anyOf": [_TEXT_SCHEMA, {"type": "object", "additionalProperties": _TEXT_SCHEMA}]}),
+    WithJsonSchema({"anyOf": [TEXT_SCHEMA, {"type": "object", "additionalProperties": TEXT_SCHEMA}]}),
 ]
 Flag = Annotated[
     bool,

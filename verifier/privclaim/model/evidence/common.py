@@ -5,10 +5,10 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from privclaim.model.access import Access
-from privclaim.model.base import Raw, Section, shorthand
+from privclaim.model.base import Raw, Section, Shorthand
 from privclaim.model.scalars import (
     Confidence,
     Digest,
@@ -79,7 +79,7 @@ class DataFile(Section):
     """Its SHA-256 digest when it was reviewed."""
 
 
-DataFileOrPath = Annotated[DataFile, BeforeValidator(shorthand("file"), json_schema_input_type=DataFile | Text)]
+DataFileOrPath = Annotated[DataFile, Shorthand("file")]
 NamedFiles = dict[Place, tuple[str, str | None]]
 """By the place of the key that names each: its path as written, and its recorded digest."""
 
