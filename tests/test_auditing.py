@@ -109,8 +109,10 @@ def test_a_claimed_mu_is_not_tested_below_its_tail():
 def test_auc_counts_a_tie_as_a_half():
     random = np.random.default_rng(0)
     members, nonmembers = random.integers(9, size=300) + 1.0, random.integers(9, size=200) + 0.0
+    members[0], nonmembers[0] = 99, -99
+    expected = mannwhitneyu(members, nonmembers).statistic / 60_000
     members[0], nonmembers[0] = math.inf, -math.inf
-    assert Ranking.of(members, nonmembers).auc == pytest.approx(mannwhitneyu(members, nonmembers).statistic / 60_000)
+    assert Ranking.of(members, nonmembers).auc == pytest.approx(expected)
 
 
 def test_equal_scores_show_nothing_whatever_their_order():

@@ -6,7 +6,6 @@ import runpy
 import shlex
 import shutil
 import tomllib
-from importlib.resources import files
 
 import pytest
 import yaml
@@ -30,9 +29,8 @@ def test_a_wrong_argument_raises():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_installed_schemas_are_current_and_describe_every_key(name):
-    assert files("privclaim.schema").joinpath(f"{name}.schema.json").read_text("utf-8") == schema_text(name)
-    schema = json.loads(schema_text(name))
+def test_the_installed_schemas_describe_every_key(name):
+    schema = json.loads(run("schema", name).stdout)
     Draft202012Validator.check_schema(schema)
     for section in schema, *schema["$defs"].values():
         assert all(field.get("description") for field in section.get("properties", {}).values())

@@ -1,6 +1,7 @@
 """JSON Schemas, generated from the models."""
 
 import json
+from importlib.resources import files
 from typing import Any
 
 from pydantic import BaseModel
@@ -47,6 +48,11 @@ def _unwrapped(schema: Any) -> Any:
 
 
 def schema_text(name: str) -> str:
+    """The one that ships, since what pydantic generates changes with its version."""
+    return files("privclaim.schema").joinpath(f"{name}.schema.json").read_text("utf-8")
+
+
+def generated_schema(name: str) -> str:
     model, mode = MODELS[name]
     return (
         json.dumps(model.model_json_schema(mode=mode, schema_generator=_Generator), indent=2, ensure_ascii=False) + "\n"
