@@ -9,7 +9,7 @@ from privclaim.render.terminal import plain
 _INLINE = re.compile(
     r"[\\`*\[\]<>|~$]|&(?=#|\w+;)|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|#(?=\d|#*$)|\{(?=[{%])", re.IGNORECASE
 )
-_FORMULA = re.compile(r"((?:[εδμρ] [≤≥=] )[0-9.]{1,12}(?:e-?[0-9]{1,3})?|\b[0-9.]{1,12}e-[0-9]{1,3})")
+_FORMULA = re.compile(r"((?:[εδμρp] [≤≥=] )[0-9.]{1,12}(?:e-?[0-9]{1,3})?|\b[0-9.]{1,12}e-[0-9]{1,3})")
 _LINE_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=#]))")
 
 

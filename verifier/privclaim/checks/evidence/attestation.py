@@ -54,7 +54,10 @@ def _on_its_own(evidence: Attestation) -> Iterator[Check]:
     detail = f"the author says that {quoted(evidence.checked_by)} {said} the signature"
     yield Check("signature-not-accepted", report.signature == "accepted", detail, ("result", "signature"))
     yield Check(
-        "debug-enabled", not report.debug, f"debug mode was {'on' if report.debug else 'off'}", ("result", "debug")
+        "debug-enabled",
+        not report.debug,
+        f"the enclave's debug mode was {'on' if report.debug else 'off'}",
+        ("result", "debug"),
     )
     inspected = dict(evidence.inspection or Inspection())
     for key, found in inspected.items():
@@ -91,10 +94,10 @@ def _age(tee: Enclave, made: datetime.date, all_made: list[datetime.date]) -> It
     when = f"on {day}, the last day of use" if has_ended else "now"
     if made - day > _TIME_ZONES:
         later = "after the last day of use" if has_ended else "in the future"
-        yield Check("attestation-misdated", False, f"it is dated {made}, which is {later}", place)
+        yield Check("attestation-misdated", False, f"the attestation is dated {made}, which is {later}", place)
     elif made == max(all_made):
         is_fresh = (day - made).days <= most
-        detail = f"made on {made}, it is {'at most' if is_fresh else 'over'} {plural(most, 'day')} old {when}"
+        detail = f"the attestation of {made} is {'at most' if is_fresh else 'over'} {plural(most, 'day')} old {when}"
         yield Check("attestation-stale", is_fresh, detail, place)
     else:
         yield not_made("the age of an attestation that a newer one follows")

@@ -77,7 +77,9 @@ def _sentence(text: str) -> str:
 def _strength(result: ClaimResult) -> Fact:
     dp = result.dp
     if dp is None:
-        tried = " A stronger attack than those below might find more." * bool(result.evidence)
+        tried = " A stronger attack than those below might find more." * any(
+            each.kind != "attestation" for each in result.evidence
+        )
         return Fact("How strongly", [f"Unknown. No guarantee bounds what the output reveals.{tried}"], NOT_CHECKED)
     if any(isinstance(each, QueryResult) and each.unaccounted for each in result.evidence):
         return Fact("How strongly", ["Unknown. More was released than the claim accounts for."], NOT_CHECKED)
