@@ -124,6 +124,13 @@ def test_one_fixed_size_step_is_a_poisson_step_at_half_the_noise(adjacency):
     assert guarantee.lower is None
 
 
+def test_a_full_batch_draws_more_often_than_the_rate_that_opacus_would_record():
+    profile = exact.mixtures(exact.binomial_shifts(1, "0.6", 1), [(1, 0)])
+    mechanism = sgd(2, "1/2", 1, "fixed-size", batch_size=60, dataset_size=100)
+    upper = checked(mechanism, at(DELTA), adjacency="replace").upper
+    assert profile(upper) <= DELTA < profile(upper / 1.001)
+
+
 @fixed_size_adjacency
 def test_many_fixed_size_steps_lie_between_poisson_and_the_renyi_bound(adjacency):
     poisson = by_pld(peer.PoissonSampledDpEvent(0.05, peer.GaussianDpEvent(2)), 200, "add-remove")

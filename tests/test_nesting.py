@@ -188,3 +188,25 @@ def test_a_pair_made_from_a_curve_keeps_its_mass_over_many_repetitions():
     worst = checked(holding("parallel", laplace(10), gaussian(20), max_parts=1, count=1000), at(1e-5)).upper
     alone = checked(laplace(10, count=1000), at(1e-5)).lower
     assert alone <= worst <= 1.05 * alone
+
+
+@pytest.mark.parametrize(("keys", "epsilon"), [({}, 101), ({"per": "unit"}, 1), ({"rate": 1}, 1)])
+def test_a_sample_of_records_can_empty_a_partition_for_one_neighbour_only(keys, epsilon):
+    bounds = {"records_per_unit": 2, "partitions_per_unit": 1, "value_range": [100, 101], "fixed_partition": True}
+    sample = holding("subsampled", {"kind": "laplace", "scale": 1}, rate=0.5) | keys
+    assert checked(sample, at(0), adjacency="replace", bounds=bounds).upper == epsilon
+
+
+@pytest.mark.parametrize(
+    ("candidate", "distribution"),
+    [
+        (laplace(10), "geometric"),
+        (laplace(10, count=5), "logarithmic"),
+        (gaussian(1000), "poisson"),
+        (gaussian(0.3), "poisson"),
+        (sgd(1000, 0.01, 1), "geometric"),
+    ],
+)
+def test_a_search_is_not_failed_for_a_bound_that_only_one_engine_has(candidate, distribution):
+    search = holding("best-of", candidate, trials={"distribution": distribution, "mean": 1000})
+    assert verified(search, at(1e-5), cross_check="auto").verdict == "pass"

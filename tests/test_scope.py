@@ -1,5 +1,6 @@
 """Bounds, groups, periods, histories, included claims and running totals."""
 
+import mpmath as mp
 import pytest
 
 import exact
@@ -75,6 +76,7 @@ def test_periods_compose_only_for_a_release_that_is_made_anew(each_period, rho):
     [
         ({"sample_rate": "1/23", "epochs": 15}, 345),
         ({"sample_rate": 1 / 23, "epochs": 15}, 345),
+        ({"sample_rate": "3e-12", "epochs": 4}, 1_333_333_333_334),
         ({"batch_size": 256, "dataset_size": 60000, "epochs": 60}, 14063),
         ({"batch_size": 256, "dataset_size": 60000, "epochs": 60, "steps": 14100}, 14100),
         ({"batch_size": 64, "dataset_size": 1437, "sample_rate": "1/23", "epochs": 1}, 23),
@@ -112,6 +114,26 @@ def test_every_phase_of_a_history_counts(tmp_path):
 def test_a_shuffled_pass_costs_its_least_noise(tmp_path):
     result = with_history(tmp_path, [[2, 0.1, 15], [1, 0.1, 2], [4, 0.1, 8]], "shuffle")
     assert result.dp.guarantees[0].upper == 1 / 8 + 1 / 2 + 1 / 32
+
+
+@pytest.mark.parametrize(
+    ("history", "rho"),
+    [
+        # Two batches a pass put both quiet steps in one pass. With the short batch kept they fall in two.
+        ([[10, 0.4, 2], [1, 0.4, 2], [10, 0.4, 2]], 2 / 2),
+        # A new batch size takes a new loader, which can begin with the record that the last one had just used.
+        ([[1, 0.1, 5], [1, 0.2, 2]], 2 / 2),
+        # A loader that carries on is the worse one here.
+        ([[10, 0.1, 5], [1, 0.2, 5]], 2 / 2),
+    ],
+)
+def test_passes_are_counted_for_the_worst_loader(tmp_path, history, rho):
+    guarantee = with_history(tmp_path, history, "fixed-order").dp.guarantees[0]
+    assert (guarantee.lower, guarantee.upper) == (None, rho)
+
+
+def test_an_epoch_that_the_steps_never_reach_refutes_nothing():
+    assert checked(sgd(1, 0.1, 20, "fixed-order", epochs=2.05), {"rho": 1}, adjacency="zero-out").status == "unproven"
 
 
 @pytest.mark.parametrize("written", [{"steps": 460}, {"noise_multiplier": 2}, {"sample_rate": 0.01}, {"epochs": 20}])
@@ -202,3 +224,38 @@ def test_a_written_l2_sensitivity_covers_discrete_noise_on_several_partitions():
 def test_a_worst_case_that_the_bounds_rule_out_refutes_nothing(mechanism):
     bounds = {"records_per_unit": 1, "partitions_per_unit": 100, "value_range": [0, 1]}
     assert checked(mechanism, at(1e-5, 2.5), bounds=bounds).status == "unproven"
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.7, 1.2, 2.2])
+def test_piling_discrete_laplace_shifts_together_is_the_worst_case(epsilon):
+    def delta(*shifts):
+        pairs = (exact.product(exact.integer_noise(lambda x: mp.exp(-abs(x) / 2), shift, 90)) for shift in shifts)
+        return exact.finite(exact.product(*pairs))(epsilon)
+
+    assert delta(3, 3) < delta(4, 2) + 1e-15 < delta(5, 1) + 2e-15 < delta(6) + 3e-15
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "guarantee", "figure"),
+    [({"kind": "discrete-laplace", "scale": 1}, at(0), 4 * 2), ({"kind": "discrete-gaussian", "sigma": 1}, RHO, 8)],
+)
+def test_rounding_for_integer_noise_can_turn_each_part_of_a_step_into_a_whole_one(mechanism, guarantee, figure):
+    # Each of two units tips four sums over a rounding boundary.
+    bounds = {"partitions_per_unit": 4, "value_range": [0, 0.1]}
+    result = checked(mechanism, guarantee | {"unit": "couple", "group_size": 2}, bounds=bounds)
+    assert (result.lower, result.upper) == (None, figure)
+
+
+@pytest.mark.parametrize(
+    "mechanism",
+    [
+        sgd(1, 0.1, 10, "fixed-order", dataset_size=20),
+        sgd(1, 0.1, 10, "fixed-order", batch_size=2),
+        holding("parallel", sgd(1, 0.1, 10, "fixed-order", batch_size=2, parts=5), max_parts=1),
+        sgd(1, 0.5, 1, dataset_size=2),
+    ],
+)
+def test_a_group_that_cannot_share_a_batch_refutes_nothing(mechanism):
+    guarantees = [{"rho": 0.1}, {"rho": 4, "unit": "family", "group_size": 3}]
+    one, three = verified(mechanism, guarantees, adjacency="zero-out").dp.guarantees
+    assert (one.status, three.status, three.upper) == ("refuted", "unproven", 4.5)

@@ -217,7 +217,9 @@ class Account:
             witness = found.witness if found.lower > best.lower else best.witness
             best = Bracket(max(best.lower, found.lower), min(best.upper, found.upper), witness)
             undecided = claimed is not None and best.lower <= claimed < best.upper
-            if not undecided and (self._decide_only or stalls == 2 or not _is_wide(best, floor)):
+            # What keeps a bracket wide through two refinements is not the grid.
+            is_wide = _is_wide(best, floor)
+            if (is_wide and stalls == 2) or not (undecided or (is_wide and not self._decide_only)):
                 break
         return best
 

@@ -33,12 +33,14 @@ from privclaim.accounting.primitives.base import (
     cumulants_of,
     lambdas_of,
     leak_of,
+    magnitude_of,
     rho_of,
 )
 from privclaim.accounting.primitives.declared import interpolated_cumulants, pure_cumulants, pure_rho
 from privclaim.accounting.primitives.terms import merged, sole
 
 _MOST_CHOICES = 24  # ways of choosing parts that are each worth a composition of their own
+_LEAST_EPSILON = 1e-120  # its square is still a float
 
 
 def group_delta(epsilon: float, delta: float, size: int) -> float:
@@ -64,9 +66,11 @@ class Subsampled(Primitive):
         inner = self._inner.basic
         if inner is None or inner.mu_squared:
             return inner
-        return Basic(
-            ZERO, self._amplified(inner.epsilon) if self.hides_absence else inner.epsilon, inner.delta * self.rate
-        )
+        # Nested rates can underflow, and what is spent must not come to nothing.
+        epsilon = inner.epsilon
+        if epsilon and self.hides_absence:
+            epsilon = max(self._amplified(epsilon), _LEAST_EPSILON)
+        return Basic(ZERO, epsilon, max(inner.delta * self.rate, TINY) if inner.delta else ZERO)
 
     def rho(self) -> Amount:
         basic = self.basic()
@@ -84,7 +88,10 @@ class Subsampled(Primitive):
         return lambdas_of(self.terms)
 
     def leak(self) -> float:
-        return leak_of(self.terms) * float(self.rate)
+        return max(leak * float(self.rate), TINY) if (leak := leak_of(self.terms)) else 0.0
+
+    def magnitude(self) -> float:
+        return magnitude_of(self.terms)
 
     def pair(self, depth: float) -> Pair:
         only = sole(self.terms)
@@ -138,6 +145,9 @@ class WorstOf(Primitive):
     def leak(self) -> float:
         return min(1.0, as_float(self._largest(leak_of)))
 
+    def magnitude(self) -> float:
+        return as_float(self._largest(magnitude_of))
+
     def pair(self, depth: float) -> Pair:
         return Atoms.of_profile(Profile.worst([account.profile(depth) for account in self._choices]))
 
@@ -186,6 +196,9 @@ class Grouped(Primitive):
         pure = pure_rho(as_float(basic.epsilon)) if basic and basic.is_pure else math.inf
         return min(rho_of(self.terms) * self.size**2, pure)
 
+    def magnitude(self) -> float:
+        return magnitude_of(self.terms) * self.size**2
+
     def pair(self, depth: float) -> Pair:
         # The chain multiplies δ by about e^((k−1)ε), so the inner curve must be known far deeper.
         inner = self._inner.profile(min(depth, 1e-80))
@@ -222,6 +235,9 @@ class BestOf(Primitive):
 
     def own_lambdas(self) -> tuple[float, ...]:
         return tuple(self._divergences[0])
+
+    def magnitude(self) -> float:
+        return 3 * magnitude_of(self.terms) + float(self.mean)
 
     @cached_property
     def _divergences(self) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Compares our bounds with dp-accounting's upper bound, allowing for the numerical error of both."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -8,11 +9,13 @@ import numpy as np
 
 from privclaim.accounting import peer
 from privclaim.accounting.account import USUAL_DEPTH, Account, lattice_steps, renyi_bound
+from privclaim.accounting.composites import BestOf
 from privclaim.accounting.numerics import grid, lattice
 from privclaim.accounting.numerics.floats import as_float
-from privclaim.accounting.primitives.base import leak_of
-from privclaim.accounting.primitives.declared import ConcentratedDP
+from privclaim.accounting.numerics.renyi import RenyiBound
+from privclaim.accounting.primitives.base import Primitive, Terms, leak_of
 from privclaim.accounting.primitives.noise import Gaussian
+from privclaim.accounting.primitives.sgd import PoissonGaussian
 from privclaim.accounting.primitives.terms import sole
 
 _PRECISION = grid.Precision(3e-4, 2**13, 2**14, 2**17, 2**13, 1e-5)
@@ -56,17 +59,45 @@ def compare(account: Account, delta: Fraction, budget: float) -> Comparison:
 def _by_renyi(account: Account, delta: float, upper: float, budget: float) -> Comparison:
     # Our own bound may take a tighter route, so like is compared with like: Rényi divergences at the same orders.
     ours = renyi_bound(account.terms)
-    if isinstance(sole(account.terms), ConcentratedDP):
-        orders = [float(order) for order in 1 + ours.lambdas]
-    else:
-        orders = [float(order) for order in 1 + ours.lambdas if order <= 1024]
-    usable = np.isin(1 + ours.lambdas, orders) & (ours.lambdas > 0.0101)  # it ignores orders up to 1.01
-    if not usable.any():
+    primitives = list(_through_searches(account.terms))
+    searches = [each for each in primitives if isinstance(each, BestOf)]
+    highest = 1024 if any(isinstance(each, PoissonGaussian) for each in primitives) else math.inf  # it would be slow
+    for search in searches:
+        _require_same_bound(search, account.terms, highest)
+    if not len((usable := _at_its_orders(ours, highest)).lambdas):
         raise peer.NoFigureError("it does not use orders as low as this ρ needs")
-    most = replace(ours, lambdas=ours.lambdas[usable], cumulants=ours.cumulants[usable]).epsilon(delta)
+    orders = [float(order) for order in 1 + ours.lambdas if order <= highest]
     epsilon = peer.rdp_epsilon(account.terms, delta, orders, budget)
-    # At ε = 0 it also uses a bound on total variation, which ours does not.
-    return Comparison("RDP", epsilon, upper if epsilon else 0.0, most)
+    # At ε = 0, and within a Poisson search, it also uses a bound on total variation, which ours does not.
+    can_be_lower = not epsilon or any(search.shape is None for search in searches)
+    return Comparison("RDP", epsilon, 0.0 if can_be_lower else upper, usable.epsilon(delta))
+
+
+def _at_its_orders(bound: RenyiBound, highest: float = math.inf) -> RenyiBound:
+    usable = (bound.lambdas > 0.0101) & (1 + bound.lambdas <= highest)  # it ignores orders up to 1.01
+    return replace(bound, lambdas=bound.lambdas[usable], cumulants=bound.cumulants[usable])
+
+
+def _require_same_bound(search: BestOf, whole: Terms, highest: float) -> None:
+    """The bound on a search at one order draws on all the others, and there the two engines can fairly differ."""
+    if search.basic():
+        raise peer.NoFigureError("it lacks the bound for a search over pure mechanisms")
+    if 1 + max(search.own_lambdas()) > highest:
+        raise peer.NoFigureError("the search needs orders that would take it too long")
+    if search.shape is None:
+        if [primitive for primitive, _ in whole] != [search]:
+            raise peer.NoFigureError("it does not cap a Poisson search's low orders by its higher ones")
+        run = renyi_bound(search.terms)
+        epsilons, its = np.log1p(1 / run.lambdas), _at_its_orders(run)
+        if not len(its.lambdas) or (its.delta(epsilons) > run.delta(epsilons)).any():
+            raise peer.NoFigureError("it does not use orders as low as this search needs")
+
+
+def _through_searches(terms: Terms) -> Iterator[Primitive]:
+    for primitive, _ in terms:
+        yield primitive
+        if isinstance(primitive, BestOf):
+            yield from _through_searches(primitive.terms)
 
 
 def _by_pld(account: Account, steps: grid.Steps, delta: float, budget: float) -> Comparison:

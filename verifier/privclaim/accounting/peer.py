@@ -41,7 +41,7 @@ def _asking() -> Iterator[Any]:
     with library.dp_accounting() as peer:
         try:
             yield peer
-        except (ValueError, ArithmeticError, MemoryError) as error:
+        except (ValueError, ArithmeticError, LookupError, MemoryError, RuntimeError) as error:
             raise NoFigureError(f"it fails on these parameters, with {type(error).__name__}") from error
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from privclaim.model.dp import Adjacency, DifferentialPrivacy, Release
-from privclaim.model.mechanisms import Bounds, Container, Mechanism, Parallel
+from privclaim.model.mechanisms import Bounds, Container, Mechanism, Parallel, Subsampled
 from privclaim.model.scalars import Place
 
 
@@ -29,6 +29,13 @@ class Placed:
     """The Opacus states that the file names, by the path as written."""
     may_leave: bool = False
     """Whether a replacement can take the unit out of this mechanism's data, or bring it in."""
+    in_record_sample: bool = False
+    """Whether a `subsampled` around this mechanism draws records one by one, and not whole units."""
+
+    @property
+    def is_thinned(self) -> bool:
+        """Whether this mechanism can see some of a unit's records without the others."""
+        return self.in_record_sample and self.bounds.records_per_unit != 1
 
     @property
     def records(self) -> int:
@@ -52,9 +59,9 @@ class Placed:
         may_leave, outer = self.may_leave, self.mechanism
         if isinstance(outer, Parallel) and self.adjacency == "replace" and not outer.fixed_partition:
             may_leave |= sum(part.parts or 1 for part in outer.mechanisms) > 1
-        return Placed(
-            mechanism, place, self.adjacency, _overridden(self.bounds, mechanism), per_unit, self.histories, may_leave
-        )
+        in_sample = self.in_record_sample or (isinstance(outer, Subsampled) and outer.rate < 1 and not self.per_unit)
+        bounds = _overridden(self.bounds, mechanism)
+        return Placed(mechanism, place, self.adjacency, bounds, per_unit, self.histories, may_leave, in_sample)
 
 
 def _overridden(bounds: Bounds, mechanism: Mechanism) -> Bounds:

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 
 from privclaim.model.figures import exactly, plural, roughly
 from privclaim.model.mechanisms import DpSgd
@@ -39,7 +40,7 @@ class Passes:
 def _snapped(value: Fraction) -> Fraction:
     """A whole number that a float's last digit has spoilt, as in 15 / 0.043478260869565216."""
     nearest = round(value)
-    return Fraction(nearest) if abs(value - nearest) <= _FLOAT_ERROR * value else value
+    return Fraction(nearest) if abs(value - nearest) <= _FLOAT_ERROR * min(value, Fraction(10**9)) else value
 
 
 def _batches_per_epoch(rate: Fraction) -> tuple[int, int]:
@@ -68,16 +69,34 @@ def schedule_of(sgd: DpSgd, histories: Mapping[str, tuple[Phase, ...]]) -> Sched
     return Schedule((Phase(sgd.noise_multiplier, rate, steps),), tuple(derivations))
 
 
+def drawn_share(sgd: DpSgd, rate: Fraction) -> Fraction:
+    """The chance that a record is in a batch of fixed size. Opacus's 1/ceil(n/batch) understates it."""
+    if sgd.batch_size is None or sgd.dataset_size is None:
+        return rate
+    return min(max(rate, Fraction(sgd.batch_size, sgd.dataset_size)), Fraction(1))
+
+
 def passes_of(sgd: DpSgd, schedule: Schedule) -> Passes:
     """A record is used once in each pass, and a pass that was started counts whole."""
+    # Where one pass ends and the next begins depends on the loader, and so does which noise is the least in each.
+    loaders = [_passes(schedule.phases, *habits) for habits in product([False, True], repeat=2)]
+    costs = [math.fsum(count / noise**2 for noise, count in each.by_noise.items()) for each in loaders]
+    worst = loaders[costs.index(max(costs))]
     if sgd.epochs is not None and len(schedule.phases) == 1:
-        return Passes({schedule.phases[0].noise_multiplier: math.ceil(sgd.epochs)}, certain=True)
+        started = math.ceil(sgd.epochs)
+        is_reached = started <= sum(worst.by_noise.values())
+        return Passes({schedule.phases[0].noise_multiplier: started}, certain=is_reached)
+    return Passes(worst.by_noise, all(each.certain and each.by_noise == worst.by_noise for each in loaders))
+
+
+def _passes(phases: Sequence[Phase], keeps_short_batch: bool, restarts: bool) -> Passes:
+    """With `restarts`, a change of rate means a new loader, which begins a new pass."""
     by_noise: Counter[Fraction] = Counter()
-    done, unfinished_noise, certain = Fraction(0), None, True
-    for phase in schedule.phases:
-        fewest, most = _batches_per_epoch(phase.rate)
-        started, end = math.ceil(done), done + Fraction(phase.steps, fewest)
-        certain &= math.ceil(end) == math.ceil(done + Fraction(phase.steps, most))
+    done, unfinished_noise, certain, rate = Fraction(0), None, True, phases[0].rate
+    for phase in phases:
+        if restarts and phase.rate != rate:
+            done, unfinished_noise, rate = Fraction(0), None, phase.rate
+        started, end = math.ceil(done), done + Fraction(phase.steps, _batches_per_epoch(phase.rate)[keeps_short_batch])
         if unfinished_noise is not None and phase.noise_multiplier < unfinished_noise:
             by_noise[unfinished_noise] -= 1
             by_noise[unfinished_noise := phase.noise_multiplier] += 1

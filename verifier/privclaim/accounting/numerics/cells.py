@@ -8,7 +8,7 @@ import numpy as np
 from privclaim.accounting.numerics.floats import ROUNDOFF, TINY, Array, Integers
 from privclaim.accounting.numerics.pairs import Pair
 
-_WIDEST_CELL = 0.25  # in loss: a wider cell would bias the loss by more than the square of its width
+WIDEST_CELL = 0.25  # in loss: a wider cell would bias the loss by more than the square of its width
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Cells:
     hits: Array
     """At most each cell's probability under P."""
     alarms: Array
-    """At least each cell's probability under Q, times e^(mark·h)."""
+    """At least each cell's probability under Q, times e^(mark·h), once the product is raised by e^(2·drift)."""
     log_kept: float
     """At most log P(the upper loss is finite), over all repetitions."""
     log_finite: float
@@ -70,7 +70,7 @@ def _edges(pair: Pair, span: tuple[float, float], width: float, growth: float) -
     """Cells are one step wide near 0 and at spikes. Elsewhere they widen to a share `growth` of their loss."""
     # The margin keeps an atom at either end inside, whichever way the division rounds.
     start, stop = math.floor(span[0] / width - 1e-3), math.floor(span[1] / width + 1e-3) + 1
-    near, stride = math.ceil(2 / growth), int(min(_WIDEST_CELL / width, stop - start))
+    near, stride = math.ceil(2 / growth), int(min(WIDEST_CELL / width, stop - start))
     if stop - start <= 2 * near or stride < 2:
         return np.arange(start, stop + 1)
     far = max(near, min(max(-start, stop), math.ceil(stride / growth)))
@@ -110,7 +110,7 @@ def discretise(pair: Pair, count: int, span: tuple[float, float], width: float, 
 
     # Where Q underflows, the cell's least loss still bounds it.
     offsets = (strides - 1) // 2
-    alarms = np.minimum((q + q_error + TINY) * ratio, p) * np.exp(offsets * width + min(2 * rounding, 700))
+    alarms = np.minimum((q + q_error + TINY) * ratio, p) * np.exp(offsets * width) * (1 + 16 * ROUNDOFF)
     lost = (beyond + pair.p_infinite) * (1 + 16 * ROUNDOFF) + TINY * len(edges)
     return Cells(
         count,

@@ -15,7 +15,7 @@ class Sampled(Pair):
     def __init__(self, pair: Pair, rate: float, log_skipped: float) -> None:
         """`log_skipped` is log(1 − rate), the least loss."""
         self._pair, self._rate, self._floor = pair, rate, log_skipped
-        self.p_infinite = rate * pair.p_infinite
+        self.p_infinite, self.effort = rate * pair.p_infinite, pair.effort
 
     def masses(self, edges: Array) -> Masses:
         reachable = edges > self._floor
@@ -58,6 +58,7 @@ class Mixed(Pair):
 
     def __init__(self, choices: Sequence[tuple[float, Pair]]) -> None:
         self._choices = [(weight, pair) for weight, pair in choices if weight > 0]
+        self.effort = max(pair.effort for _, pair in self._choices)
         self.symmetric = all(pair.symmetric for _, pair in self._choices)
         self.p_infinite = sum(weight * pair.p_infinite for weight, pair in self._choices)
         self.q_infinite = sum(weight * pair.q_infinite for weight, pair in self._choices)

@@ -70,7 +70,7 @@ def profile(mu: float, depth: float, nodes: int = 4096) -> Profile:
 
 def tpr(mu: float, fpr: float, side: int) -> float:
     if fpr in (0, 1):
-        return fpr
+        return fpr if side > 0 else fpr * (1 - SLACK)  # a rate just under 1 rounds to it
     threshold = float(ndtri(fpr))
     return min(1.0, float(ndtr(threshold + mu + side * 1e-14 * (abs(threshold) + mu))) * (1 + side * SLACK))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from privclaim.accounting.numerics.cells import Cells, discretise
+from privclaim.accounting.numerics.cells import WIDEST_CELL, Cells, discretise
 from privclaim.accounting.numerics.chernoff import Cumulants
 from privclaim.accounting.numerics.floats import Array
 from privclaim.accounting.numerics.pairs import Pair
@@ -72,6 +72,7 @@ class Grid:
     def cells(self, pair: Pair, count: int) -> Cells:
         # A pair takes about 10 / growth cells, and all of them are in memory at once.
         growth = max(math.sqrt(self._precision.tolerance) / 2, 10 * len(self.steps) / _MOST_CELLS)
+        growth = max(growth, 10 / self._affordable_cells(pair))
         return discretise(pair, count, self._spans[pair], self.width, growth)
 
     def coarsen(self, points: int) -> None:
@@ -105,6 +106,9 @@ class Grid:
         keeps_bulk = math.log(noise) + loss_at_zero < math.log(1e-5) and cumulants.window(tilt).low <= 0
         return [tilt] if tilt == 0 or keeps_bulk else [0.0, tilt]
 
+    def _affordable_cells(self, pair: Pair) -> int:
+        return max(4 * self.most_points // pair.effort, 256)
+
     def _first_width(self) -> float:
         precision, deviation = self._precision, math.sqrt(self._spread)
         spans = [(count, *self._spans[pair]) for pair, count in self.steps]
@@ -114,6 +118,9 @@ class Grid:
         width = math.sqrt(6 * precision.tolerance * self._spread / self._repetitions)
         width = min(max(width, reach / precision.usual_points), 2 * width)
         width = min(width, reach * math.sqrt(len(spans)) / precision.least_points)
+        for pair, (low, high) in self._spans.items():
+            if (cell := (high - low) / self._affordable_cells(pair)) > WIDEST_CELL:
+                width = max(width, cell)
         transforms = sum(count > 1 or high - low > SHORT * width for count, low, high in spans)
         farthest = math.fsum(count * max(-low, high) for count, low, high in spans)
         return max(width, reach / precision.most_points, reach * transforms / _MOST_WORK, farthest * 2.0**-50, 1e-100)

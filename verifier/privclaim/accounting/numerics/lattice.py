@@ -110,7 +110,7 @@ def _one_way(grid: Grid, with_attacks: bool) -> tuple[Profile, Attacks]:
             nearest = np.minimum(own_thresholds.searchsorted(thresholds), len(own_thresholds) - 1)
             log_fprs = np.logaddexp(attacks.log_fprs, more.log_fprs[nearest]) + SLACK
             attacks = Attacks(log_fprs, np.logaddexp(attacks.log_tprs, more.log_tprs[nearest]) - SLACK)
-        pools.append(attacks)
+        pools.append(replace(attacks, log_fprs=attacks.log_fprs + 2 * drift))
     return profile, _with_certain_hits(Attacks.pooled(pools), math.fsum(each.log_finite for each in cells))
 
 

@@ -27,6 +27,7 @@ class ShiftedGaussians(Pair):
         self._means = np.append(0.0, shifts)
         self._weights = np.exp(np.append(log_unshifted, log_weights))
         self._weight_error = weight_error + 4 * ROUNDOFF
+        self.effort = len(shifts) * (4 if mirrored and len(shifts) > 1 else 1)
         self.symmetric = mirrored or (len(shifts) == 1 and log_unshifted == -math.inf)
 
     @classmethod

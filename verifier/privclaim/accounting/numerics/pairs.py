@@ -39,6 +39,9 @@ class Pair(ABC):
     """The probability under P of an output that Q never gives; `q_infinite` is the converse."""
     q_infinite = 0.0
 
+    effort = 1
+    """The work for each cell, with one Gaussian as the unit."""
+
     @abstractmethod
     def masses(self, edges: Array) -> Masses:
         """The finite losses between consecutive edges. Edges never fall, and may be infinite."""
@@ -65,7 +68,7 @@ def spread_of(losses: Array, probabilities: Array) -> float:
 
 class _Reversed(Pair):
     def __init__(self, pair: Pair) -> None:
-        self._pair = pair
+        self._pair, self.effort = pair, pair.effort
         self.p_infinite, self.q_infinite = pair.q_infinite, pair.p_infinite
 
     def masses(self, edges: Array) -> Masses:

@@ -93,7 +93,8 @@ def sweep(stages: Sequence[Steps], depth: float) -> tuple[Array, Array]:
     # The first point lies a round-off to the right of 0, and δ falls no faster than ε rises.
     deltas[:, 0] += epsilons[0]
     epsilons[0] = 0
-    return epsilons, np.minimum.accumulate(np.minimum(deltas, 1), axis=1)
+    distinct = np.append(True, np.diff(epsilons) > 0)  # a drift far wider than the cells swallows their steps
+    return epsilons[distinct], np.minimum.accumulate(np.minimum(deltas[:, distinct], 1), axis=1)
 
 
 def _together(stages: Sequence[Steps]) -> Steps:

@@ -12,6 +12,8 @@ from privclaim.model.placement import Placed
 class Widening:
     units: int = 1
     """How many units the neighbours differ by."""
+    widened_later: int = 1
+    """By how many units a mechanism around this one will widen it."""
     one_record: bool = False
     """Take the parameters as written, without widening them to `records_per_unit`."""
     as_poisson: bool = False

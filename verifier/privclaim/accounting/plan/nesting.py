@@ -26,7 +26,8 @@ def sequence_cost(placed: Placed, widening: Widening, cost_of: CostOf) -> Cost:
 
 def parallel_cost(parallel: kinds.Parallel, placed: Placed, widening: Widening, cost_of: CostOf) -> Cost:
     # Several units need not share their parts, so the group is widened as a whole, after the worst parts are found.
-    inner = sequence_cost(placed, replace(widening, units=1), cost_of)
+    one_unit = replace(widening, units=1, widened_later=widening.widened_later * widening.units)
+    inner = sequence_cost(placed, one_unit, cost_of)
     parts: Counter[Terms] = Counter()
     for child, part in zip(parallel.mechanisms, inner.parts, strict=True):
         parts[part.terms] += child.parts or 1
@@ -79,7 +80,7 @@ def subsampled_cost(sample: kinds.Subsampled, placed: Placed, widening: Widening
     hides_absence = _hides_absence(placed)
 
     if hides_absence and isinstance(whole := sole(inner.terms), Gaussian):
-        one_draw = Widening(one_record=widening.one_record or not placed.per_unit)
+        one_draw = replace(widening, units=1, one_record=widening.one_record or not placed.per_unit)
         single = whole if draws == 1 else sole(sequence_cost(placed, one_draw, cost_of).terms)
         if isinstance(single, Gaussian) and single.mu_squared * draws**2 == whole.mu_squared:
             step = poisson_cost(single.mu_squared, sample.rate, draws, 1)

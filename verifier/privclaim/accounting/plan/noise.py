@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from typing import assert_never
 
 from scipy.special import ndtr
 
@@ -24,7 +25,10 @@ def additive_cost(mechanism: kinds.AdditiveNoise, placed: Placed, widening: Wide
         note = f"L2 sensitivity = √{exactly(derived.l2_squared)}, from {derived.derivation}"
     else:
         note = f"L1 sensitivity = {exactly(derived.l1)}, from {derived.derivation}"
-    return (_derived(mechanism, derived, widening.units) if derived.l1 else Cost()).noting(note)
+    cost = (_derived(mechanism, derived, widening.units) if derived.l1 else Cost()).noting(note)
+    if derived.is_rounded:
+        cost = cost.noting("the range is rounded up").bounded_above("discrete noise on a range that is not whole")
+    return cost
 
 
 def _written(
@@ -49,24 +53,22 @@ def _written(
 
 
 def _shifted(mechanism: kinds.AdditiveNoise, shift: Fraction, count: int) -> Cost:
-    """`count` independent outputs, each moved by `shift`."""
+    """`count` independent outputs, each moved by `shift`, which is whole for integer noise."""
     match mechanism:
         case kinds.Gaussian(sigma=sigma):
             return Cost.of((noise.Gaussian((shift / sigma) ** 2), count))
         case kinds.Laplace(scale=scale):
             return Cost.of((noise.Laplace(shift / scale), count))
         case kinds.DiscreteGaussian(sigma=sigma) if sigma > noise.MOST_DISCRETE_SIGMA or shift > 2**40:
-            cost = Cost.of((ConcentratedDP((math.ceil(shift) / sigma) ** 2 / 2), count))
+            cost = Cost.of((ConcentratedDP((shift / sigma) ** 2 / 2), count))
             return cost.bounded_above("discrete noise too wide to list")
         case kinds.DiscreteGaussian(sigma=sigma):
-            cost = Cost.of((noise.DiscreteGaussian(sigma, math.ceil(shift)), count))
+            return Cost.of((noise.DiscreteGaussian(sigma, int(shift)), count))
         case kinds.DiscreteLaplace(scale=scale) if shift > noise.MOST_DISCRETE_SHIFT:
-            return Cost.of((ApproximateDP(math.ceil(shift) / scale), count)).bounded_above(
-                "discrete noise too wide to list"
-            )
+            return Cost.of((ApproximateDP(shift / scale), count)).bounded_above("discrete noise too wide to list")
         case kinds.DiscreteLaplace(scale=scale):
-            cost = Cost.of((noise.DiscreteLaplace(scale, math.ceil(shift)), count))
-    return cost if shift.denominator == 1 else cost.bounded_above("discrete noise on a range that is not whole")
+            return Cost.of((noise.DiscreteLaplace(scale, int(shift)), count))
+    assert_never(mechanism)
 
 
 def _derived(mechanism: kinds.AdditiveNoise, derived: Sensitivity, units: int) -> Cost:

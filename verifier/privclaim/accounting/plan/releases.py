@@ -16,6 +16,7 @@ from privclaim.model.dp import Release
 from privclaim.model.placement import Placed
 
 _MOST_REPETITIONS = 10**40  # beyond this, products of parameters and counts could overflow a float
+_MOST_LOSS = 1e150
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,14 @@ def cost_of(placed: Placed, widening: Widening) -> Cost:
 
 
 def _repeated(cost: Cost, times: int) -> Cost:
-    if times > 1 and any(count * times > _MOST_REPETITIONS for _, count in cost.terms):
+    """Every mechanism passes through here, so no depth of nesting can carry a size out of a float's range."""
+    if times > 1:
+        cost = replace(cost, terms=repeated(cost.terms, times))
+    if any(count > _MOST_REPETITIONS for _, count in cost.terms):
         return cost.without_bound(f"a mechanism runs more than {_MOST_REPETITIONS:.0e} times")
-    return cost if times == 1 else replace(cost, terms=repeated(cost.terms, times))
+    if any(primitive.magnitude() * count > _MOST_LOSS for primitive, count in cost.terms):
+        return cost.without_bound(f"a mechanism's privacy loss can be over {_MOST_LOSS:.0e}")
+    return cost
 
 
 def _one_run(placed: Placed, widening: Widening) -> Cost:

@@ -1,5 +1,6 @@
 """DP-SGD under each sampler, and DP-FTRL."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -17,7 +18,7 @@ from privclaim.accounting.primitives.sgd import (
 from privclaim.model.figures import exactly, plural
 from privclaim.model.mechanisms import DpFtrl, DpSgd
 from privclaim.model.placement import Placed
-from privclaim.model.schedule import Schedule, passes_of, schedule_of
+from privclaim.model.schedule import Schedule, drawn_share, passes_of, schedule_of
 
 _DOUBLED = "`replace` doubles the sensitivity of a clipped contribution"
 
@@ -49,6 +50,8 @@ def sgd_cost(sgd: DpSgd, placed: Placed, widening: Widening) -> Cost:
         cost = widened(_displacing(sgd, schedule, shift, replaced), records)
     if sgd.microbatching and (replaced or sgd.sampling != "poisson"):
         cost = cost.bounded_above("microbatching")
+    if records * widening.widened_later > _room(sgd, schedule):
+        cost = cost.bounded_above("a group too large for one batch")
     return replace(cost, derivations=(*notes, *cost.derivations))
 
 
@@ -61,16 +64,24 @@ def _unsampled(sgd: DpSgd, schedule: Schedule, shift: int, records: int) -> Cost
         cost = cost.noting(f"widened to {records:,} records in one batch")
     if sgd.sampling == "shuffle":
         return cost.bounded_above("`shuffle`")
-    if not passes.certain or records > (sgd.batch_size or records):
-        return cost.bounded_above("an order of batches that is not known exactly")
-    return cost
+    return cost if passes.certain else cost.bounded_above("an order of batches that is not known exactly")
+
+
+def _room(sgd: DpSgd, schedule: Schedule) -> float:
+    """The most records that one step can see, as far as the claim says."""
+    if sgd.dataset_size is None:
+        return math.inf if sgd.sampling == "poisson" else sgd.batch_size or math.inf
+    if sgd.sampling == "poisson":
+        return sgd.dataset_size
+    return sgd.batch_size or math.ceil(sgd.dataset_size * min(phase.rate for phase in schedule.phases))
 
 
 def _displacing(sgd: DpSgd, schedule: Schedule, shift: int, replaced: bool) -> Cost:
     def step(noise: Fraction, rate: Fraction) -> Primitive:
         mu_squared = (shift / noise) ** 2
         if sgd.sampling == "fixed-size":
-            return FixedSizeGaussian(mu_squared, rate) if rate < 1 else Gaussian(4 * mu_squared)
+            share = drawn_share(sgd, rate)
+            return FixedSizeGaussian(mu_squared, share) if share < 1 else Gaussian(4 * mu_squared)
         assert sgd.dataset_size is not None
         assert sgd.max_batch_size is not None
         return TruncatedPoissonGaussian(mu_squared, rate, sgd.dataset_size, sgd.max_batch_size, replaced)
@@ -78,6 +89,8 @@ def _displacing(sgd: DpSgd, schedule: Schedule, shift: int, replaced: bool) -> C
     cost = Cost.of(*((step(phase.noise_multiplier, phase.rate), phase.steps) for phase in schedule.phases))
     if sgd.sampling == "fixed-size":
         cost = cost.noting("a drawn record displaces another, which doubles the sensitivity")
+        if any(drawn_share(sgd, phase.rate) > phase.rate for phase in schedule.phases):
+            cost = cost.noting(f"rate = {sgd.batch_size:,} / {sgd.dataset_size:,}, since every batch is full")
     return cost.bounded_above(f"`{sgd.sampling}`")
 
 

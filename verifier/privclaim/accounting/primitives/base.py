@@ -59,6 +59,11 @@ class Primitive:
         """A dominating pair, good for reading δ down to `depth`; None when only the cumulants are known."""
         return None
 
+    def magnitude(self) -> float:
+        """Roughly the largest loss that a bound will have to work with. No bound rests on it."""
+        basic = self.basic()
+        return as_float(self.rho()) if basic is None else as_float(basic.mu_squared) + as_float(basic.epsilon)
+
     def dominates(self, other: "Primitive") -> bool:
         """Whether this is evidently no more private than the other."""
         return self == other
@@ -105,10 +110,17 @@ def rho_of(terms: Terms) -> Amount:
     return total(primitive.rho() * count for primitive, count in terms)
 
 
+def magnitude_of(terms: Terms) -> float:
+    return sum(primitive.magnitude() * count for primitive, count in terms)
+
+
 def cumulants_of(terms: Terms, lambdas: Array) -> Array:
     cumulants = np.zeros(len(lambdas))
-    for primitive, count in terms:
-        cumulants += float(count) * primitive.cumulants(lambdas)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for primitive, count in terms:
+            cumulants += float(count) * primitive.cumulants(lambdas)
+    # An order that overflows bounds nothing. As NaN it would pass for ε = 0.
+    cumulants[np.isnan(cumulants)] = np.inf
     return cumulants
 
 

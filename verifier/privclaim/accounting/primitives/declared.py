@@ -60,9 +60,9 @@ class ApproximateDP(Primitive):
 
     def dominates(self, other: Primitive) -> bool:
         basic = other.basic()
-        return (
-            basic is not None and not basic.mu_squared and self.epsilon >= basic.epsilon and self.delta >= basic.delta
-        )
+        if basic is None or basic.mu_squared:
+            return False
+        return self.epsilon >= above(basic.epsilon) and self.delta >= above(basic.delta)
 
     def extremes(self) -> tuple[Extreme, Extreme] | None:
         extreme = Extreme(self.epsilon, -math.log1p(math.exp(-as_float(self.epsilon))))
@@ -77,7 +77,7 @@ class ConcentratedDP(Primitive):
         return self.value
 
     def dominates(self, other: Primitive) -> bool:
-        return self.value >= other.rho()
+        return self.value >= above(other.rho())
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,9 @@ class RenyiDP(Primitive):
 
     def own_lambdas(self) -> tuple[float, ...]:
         return tuple(float(order - 1) for order in self.orders)
+
+    def magnitude(self) -> float:
+        return float(max(self.epsilons))
 
     def cumulants(self, lambdas: Array) -> Array:
         return interpolated_cumulants(np.array(self.own_lambdas()), np.array(self.epsilons, dtype=np.float64), lambdas)

@@ -1,0 +1,1 @@
+"""Tries to get a false claim through the accounting, or a true one refuted."""

@@ -1,0 +1,71 @@
+"""Runs the checks, from the root of the repository.
+
+    python -m benchmarks.soundness [claims | attacks | extremes] [HOW MANY]
+
+Everything is drawn from fixed seeds. The exit status is 1 when anything is found.
+"""
+
+import sys
+import time
+from collections import defaultdict
+
+from ..harness import machine, peak_megabytes, print_table
+from . import attacks, extremes
+from .claims import case_of
+from .verdicts import compared
+
+MOST_SECONDS = 60
+
+
+def run_claims(count=2000):
+    groups, found = defaultdict(list), 0
+    for seed in range(count):
+        case = case_of(seed)
+        outcome = compared(case)
+        groups[case.key, outcome.reference].append(outcome)
+        for complaint in outcome.complaints:
+            found += 1
+            print(f"claim {seed}: {complaint}", flush=True)
+    rows = [
+        [
+            f"`{key}`",
+            reference,
+            f"{len(outcomes):,}",
+            *(f"{sum(each.statuses[0] == status for each in outcomes):,}" for status in ("refuted", "unproven")),
+            f"{min(each.ratio for each in outcomes if each.ratio):.6f}",
+            str(sum(bool(each.complaints) for each in outcomes)),
+        ]
+        for (key, reference), outcomes in sorted(groups.items())
+    ]
+    print_table(["Form", "Reference", "Claims", "Refuted", "Unproven", "Least upper bound / reference", "Wrong"], rows)
+    return found
+
+
+def run_attacks(trials=1_000_000):
+    results = {name: attacks.attack(target, trials) for name, target in attacks.targets().items()}
+    print_table(["Mechanism", "TPR / ceiling"], [[name, f"{ratio:.4f}"] for name, ratio in results.items()])
+    return sum(ratio > 1 for ratio in results.values())
+
+
+def run_extremes(count=1000):
+    found, times = 0, []
+    for seed in range(count):
+        start = time.perf_counter()
+        try:
+            complaints = extremes.complaints(extremes.extreme_claim(seed))
+        except Exception as error:
+            complaints = [repr(error)]
+        times.append(time.perf_counter() - start)
+        for complaint in complaints + [f"it took {times[-1]:.0f} s"] * (times[-1] > MOST_SECONDS):
+            found += 1
+            print(f"extreme claim {seed}: {complaint}", flush=True)
+    row = [f"{count:,}", str(found), f"{sorted(times)[count // 2]:.2f} s", f"{max(times):.0f} s"]
+    print_table(["Claims", "Wrong", "Median", "Slowest", "Peak memory"], [[*row, f"{peak_megabytes():.0f} MB"]])
+    return found
+
+
+if __name__ == "__main__":
+    print(machine(), end="\n\n")
+    checks = {"claims": run_claims, "attacks": run_attacks, "extremes": run_extremes}
+    names = sys.argv[1:2] or checks
+    sys.exit(any([checks[name](*map(int, sys.argv[2:])) for name in names]))  # noqa: C419, since all must run

@@ -1,0 +1,22 @@
+"""A short run of benchmarks/soundness."""
+
+import pytest
+
+from helpers import ROOT
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(ROOT)
+    from benchmarks.soundness import attacks, claims, verdicts
+
+TARGETS = attacks.targets()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_random_claim_gets_the_verdict_of_its_worst_neighbours(seed):
+    assert not verdicts.compared(claims.case_of(seed)).complaints
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_best_attack_comes_near_the_curve_and_never_beats_it(name):
+    ratio = attacks.attack(TARGETS[name], 10_000)
+    assert (0.85 if TARGETS[name].is_tight else 0.3) < ratio <= 1
