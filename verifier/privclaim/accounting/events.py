@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from privclaim.accounting.composites import BestOf, Subsampled
-from privclaim.accounting.numerics.floats import as_float
+from privclaim.accounting.numerics.floats import Amount, as_float
 from privclaim.accounting.primitives.base import Primitive, Terms
 from privclaim.accounting.primitives.declared import ApproximateDP, ConcentratedDP
 from privclaim.accounting.primitives.noise import DiscreteGaussian, DiscreteLaplace, Gaussian, Laplace
@@ -24,6 +24,12 @@ def event_of(peer: Any, terms: Terms) -> Any:
     events = [(_event(peer, primitive), count) for primitive, count in terms]
     events = [event if count == 1 else peer.SelfComposedDpEvent(event, count) for event, count in events]
     return peer.NoOpDpEvent() if not events else events[0] if len(events) == 1 else peer.ComposedDpEvent(events)
+
+
+def drawn_weights(group: int, rate: Amount) -> tuple[list[int], list[float]]:
+    """How many of a group a Poisson sample can hold, and the probability of each."""
+    drawn = list(range(group + 1))
+    return drawn, [math.comb(group, k) * float(rate) ** k * float(1 - rate) ** (group - k) for k in drawn]
 
 
 def _event(peer: Any, primitive: Primitive) -> Any:
@@ -43,9 +49,7 @@ def _event(peer: Any, primitive: Primitive) -> Any:
         case PoissonGaussian(_, rate, 1, False):
             return events.PoissonSampledDpEvent(float(rate), events.GaussianDpEvent(1 / primitive.mu))
         case PoissonGaussian(_, rate, group, False) if group <= _LARGEST_GROUP:
-            drawn = list(range(group + 1))
-            weights = [math.comb(group, k) * float(rate) ** k * float(1 - rate) ** (group - k) for k in drawn]
-            return events.MixtureOfGaussiansDpEvent(1 / primitive.mu, drawn, weights)
+            return events.MixtureOfGaussiansDpEvent(1 / primitive.mu, *drawn_weights(group, rate))
         case TruncatedPoissonGaussian(mu_squared, rate, records, most, False):
             return events.TruncatedSubsampledGaussianDpEvent(records, float(rate), most, 1 / math.sqrt(mu_squared))
         case Subsampled(((Laplace(), 1),) as terms, rate, True):

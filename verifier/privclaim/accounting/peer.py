@@ -10,6 +10,7 @@ from typing import Any
 from privclaim import progress
 from privclaim.accounting import library
 from privclaim.accounting.composites import BestOf, Subsampled
+from privclaim.accounting.events import drawn_weights, event_of
 from privclaim.accounting.numerics.floats import as_float
 from privclaim.accounting.primitives.base import Primitive, Terms, rho_of
 from privclaim.accounting.primitives.declared import ApproximateDP, ConcentratedDP
@@ -82,10 +83,12 @@ def zcdp_epsilon(terms: Terms, delta: float) -> float:
 def rdp_epsilon(terms: Terms, delta: float, orders: list[float] | None = None, budget: float = USUAL_BUDGET) -> float:
     if 10_000 * sum(not isinstance(primitive, Gaussian | ConcentratedDP) for primitive, _ in terms) > budget:
         raise NoFigureError(f"{len(terms):,} different mechanisms would take it too long")
+    if not all(_has_renyi_bound(primitive) for primitive, _ in terms):
+        raise NoFigureError("its RDP accountant has no equivalent of one of the mechanisms")
     progress.report("asking dp-accounting")
     with _asking() as peer:
         accountant = peer.rdp.RdpAccountant(orders)
-        accountant.compose(_event(peer, terms))
+        accountant.compose(event_of(peer, terms))
         return _finite(accountant.get_epsilon(delta))
 
 
@@ -177,10 +180,9 @@ def _recipe(primitive: Primitive) -> _Recipe:
                 1 + 2 * replace,
             )
         case PoissonGaussian(_, rate, group, False) if group <= 64:
-            drawn = range(group + 1)
-            weights = [math.comb(group, k) * float(rate) ** k * float(1 - rate) ** (group - k) for k in drawn]
+            drawn, weights = drawn_weights(group, rate)
             return _Recipe(
-                made_by("from_mixture_gaussian_mechanism", 1 / primitive.mu, list(drawn), weights), 100 + 10 * group
+                made_by("from_mixture_gaussian_mechanism", 1 / primitive.mu, drawn, weights), 100 + 10 * group
             )
         case TruncatedPoissonGaussian(mu_squared, rate, records, most, replace):
             noise = 1 / math.sqrt(mu_squared)
@@ -213,25 +215,15 @@ def _response(peer: Any, width: float, noise: float, categories: int, against_nu
     return peer.pld.privacy_loss_distribution.from_randomized_response(noise, categories, True, width, relation)
 
 
-def _event(peer: Any, terms: Terms) -> Any:
-    return peer.ComposedDpEvent(
-        [peer.SelfComposedDpEvent(_rdp_event(peer, primitive), count) for primitive, count in terms]
-    )
-
-
-def _rdp_event(peer: Any, primitive: Primitive) -> Any:
-    # Everything is passed as add-remove with its full shift: its RDP accountant does not double for `replace`.
+def _has_renyi_bound(primitive: Primitive) -> bool:
+    """Whether its RDP accountant takes the event, and stays accurate on it."""
     match primitive:
-        case Gaussian():
-            return peer.GaussianDpEvent(1 / primitive.mu)
-        case ConcentratedDP() | DiscreteGaussian():
-            return peer.ZCDpEvent(as_float(primitive.rho()))
-        case Laplace(epsilon) if epsilon < 100:
-            return peer.LaplaceDpEvent(1 / as_float(epsilon))
-        case PoissonGaussian(_, rate, 1, False) if 1e-3 < primitive.mu < 1e2:
-            return peer.PoissonSampledDpEvent(float(rate), peer.GaussianDpEvent(1 / primitive.mu))
-        case BestOf(terms, mean, shape) if 1 < mean < 1e9:
-            return peer.dp_event.RepeatAndSelectDpEvent(
-                _event(peer, terms), float(mean), math.inf if shape is None else shape
-            )
-    raise NoFigureError("its RDP accountant has no equivalent of one of the mechanisms")
+        case Gaussian() | ConcentratedDP() | DiscreteGaussian():
+            return True
+        case Laplace(epsilon):
+            return epsilon < 100
+        case PoissonGaussian(_, _, 1, False):
+            return 1e-3 < primitive.mu < 1e2
+        case BestOf(terms, mean):
+            return 1 < mean < 1e9 and all(_has_renyi_bound(each) for each, _ in terms)
+    return False
