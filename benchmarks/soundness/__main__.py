@@ -1,18 +1,20 @@
 """Runs the checks, from the root of the repository.
 
-    python -m benchmarks.soundness [claims | attacks | extremes] [HOW MANY]
+    python -m benchmarks.soundness [claims | engines | attacks | extremes | faults] [HOW MANY]
 
 Everything is drawn from fixed seeds. The exit status is 1 when anything is found.
 """
 
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ..harness import machine, peak_megabytes, print_table
 from . import attacks, extremes
 from .claims import case_of
-from .verdicts import compared
+from .faults import FAULTS
+from .planting import first_failure
+from .verdicts import compared, second_opinion
 
 MOST_SECONDS = 60
 
@@ -41,6 +43,17 @@ def run_claims(count=2000):
     return found
 
 
+def run_engines(count=2000):
+    statuses = Counter()
+    for seed in range(count):
+        for check in second_opinion(case_of(seed)):
+            statuses[check.status] += 1
+            if check.status == "disagrees":
+                print(f"claim {seed}: {check}", flush=True)
+    print_table(["Status", "Cross-checks"], [[status, f"{number:,}"] for status, number in statuses.items()])
+    return statuses["disagrees"]
+
+
 def run_attacks(trials=1_000_000):
     results = {name: attacks.attack(target, trials) for name, target in attacks.targets().items()}
     print_table(["Mechanism", "TPR / ceiling"], [[name, f"{ratio:.4f}"] for name, ratio in results.items()])
@@ -64,8 +77,26 @@ def run_extremes(count=1000):
     return found
 
 
+def run_faults(count=None):
+    faults, survivors = FAULTS[:count], 0
+    if failure := first_failure(sorted({name for fault in faults for name in fault.tests})):
+        sys.exit(f"{failure} fails with no fault planted")
+    for fault in faults:
+        failure = first_failure(fault.tests, fault)
+        survivors += not failure
+        print(f"{fault.name}: {failure or 'SURVIVED'}", flush=True)
+    print(f"\n{len(faults) - survivors} of {len(faults)} planted faults were caught\n")
+    return survivors
+
+
 if __name__ == "__main__":
     print(machine(), end="\n\n")
-    checks = {"claims": run_claims, "attacks": run_attacks, "extremes": run_extremes}
+    checks = {
+        "claims": run_claims,
+        "engines": run_engines,
+        "attacks": run_attacks,
+        "extremes": run_extremes,
+        "faults": run_faults,
+    }
     names = sys.argv[1:2] or checks
     sys.exit(any([checks[name](*map(int, sys.argv[2:])) for name in names]))  # noqa: C419, since all must run

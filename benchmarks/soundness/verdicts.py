@@ -20,9 +20,18 @@ class Outcome:
     complaints: list[str]
 
 
-def checked(case, *figures):
+def verified(case, figures, cross_check):
     guarantees = [case.guarantee | {case.key: each} for each in figures]
-    return privclaim.verify(case.claim | {"dp": case.claim["dp"] | {"guarantees": guarantees}}, "never").dp.guarantees
+    return privclaim.verify(case.claim | {"dp": case.claim["dp"] | {"guarantees": guarantees}}, cross_check).dp
+
+
+def checked(case, *figures):
+    """Without the second engine, which could hide a fault in the first."""
+    return verified(case, figures, "never").guarantees
+
+
+def second_opinion(case):
+    return verified(case, [1], "auto").cross_checks
 
 
 def compared(case):

@@ -16,6 +16,7 @@ from privclaim.accounting.numerics.pairs import Pair
 from privclaim.accounting.primitives.base import Basic, Primitive
 
 MOST_SAMPLED_GROUP = 100_000
+_RAREST = 1e-300
 _LOG_NEGLIGIBLE = -720.0  # a weight this small is covered by the allowance for underflow
 
 
@@ -146,9 +147,11 @@ class TruncatedPoissonGaussian(Primitive):
     def _cases(self) -> list[tuple[float, PoissonGaussian]]:
         n, most, rate, margin = self.records, self.most, min(float(self.rate), 1 - ROUNDOFF), 1e-10
         plain = PoissonGaussian(self.mu_squared, rate, replace=self.replace)
-        full = float(betainc(most, n - most, rate)) if most < n else 0.0  # P[Binomial(n − 1, rate) ≥ B]
-        if full < 1e-300:
+        if most >= n:
             return [(1.0, plain)]
-        drawn = float(betainc(most + 1, n - most, rate)) * most / (full * n)
-        displaced = PoissonGaussian(4 * self.mu_squared, min(max(drawn * (1 + margin), 1e-300), rate), replace=True)
+        # A chance that underflows is rounded up, not dropped: high Rényi orders see nothing else.
+        full = max(float(betainc(most, n - most, rate)), _RAREST)  # P[Binomial(n − 1, rate) ≥ B]
+        over = float(betainc(most + 1, n - most, rate))  # P[Binomial(n, rate) > B]
+        drawn = over / full * most / n if over > _RAREST else rate
+        displaced = PoissonGaussian(4 * self.mu_squared, min(drawn * (1 + margin), rate), replace=True)
         return [(1 - full * (1 - margin), plain), (full * (1 + margin), displaced)]
