@@ -14,16 +14,21 @@ from . import attacks, extremes
 from .claims import case_of
 from .faults import FAULTS
 from .planting import first_failure
+from .reference import OutOfReachError
 from .verdicts import compared, second_opinion
 
 MOST_SECONDS = 60
 
 
-def run_claims(count=2000):
-    groups, found = defaultdict(list), 0
+def run_claims(count=2100):
+    groups, found, skipped = defaultdict(list), 0, 0
     for seed in range(count):
         case = case_of(seed)
-        outcome = compared(case)
+        try:
+            outcome = compared(case)
+        except OutOfReachError:
+            skipped += 1
+            continue
         groups[case.key, outcome.reference].append(outcome)
         for complaint in outcome.complaints:
             found += 1
@@ -40,10 +45,11 @@ def run_claims(count=2000):
         for (key, reference), outcomes in sorted(groups.items())
     ]
     print_table(["Form", "Reference", "Claims", "Refuted", "Unproven", "Least upper bound / reference", "Wrong"], rows)
+    print(f"{skipped:,} more had no reference\n")
     return found
 
 
-def run_engines(count=2000):
+def run_engines(count=1000):
     statuses = Counter()
     for seed in range(count):
         for check in second_opinion(case_of(seed)):

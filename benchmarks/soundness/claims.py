@@ -235,14 +235,16 @@ class Generator:
 
         def best(masses):
             """The outputs of the largest trial, from the generating function of the number of trials."""
-            above = np.append(masses[::-1].cumsum()[::-1], 0).clip(max=1 - 1e-16)
-            exceeded = {
-                "poisson": -np.expm1(-mean * above),
-                "geometric": mean * above / (1 + (mean - 1) * above),
-                "fixed": -np.expm1(mean * np.log1p(-above)),
-            }[distribution]
-            lumps = -np.diff(np.append(1, exceeded))
-            return np.append(lumps[:1500].sum(), lumps[1500:])
+            masses = masses + 1e-300
+            below, above = masses.cumsum(), masses[::-1].cumsum()[::-1]
+            beyond = np.append(above[1:], 0)
+            if distribution == "poisson":
+                largest = np.append(np.exp(-mean * beyond) * -np.expm1(-mean * masses), math.exp(-mean))
+            elif distribution == "geometric":
+                largest = mean * masses / (1 + (mean - 1) * above) / (1 + (mean - 1) * beyond)
+            else:
+                largest = below**mean * -np.expm1(mean * np.log1p(-np.minimum(masses / below, 1 - 1e-16)))
+            return largest + 1e-30  # a rare answer at random, which only helps privacy, keeps the losses finite
 
         def worlds(units):
             shift = units * records / (inner.get("sigma") or inner["scale"])

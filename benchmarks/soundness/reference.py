@@ -14,6 +14,10 @@ from dp_accounting.pld import privacy_loss_distribution as plds
 from scipy.stats import norm
 
 
+class OutOfReachError(Exception):
+    """The figure is lost in dp-accounting's round-off."""
+
+
 @dataclass(frozen=True)
 class Normal:
     mu: float
@@ -89,12 +93,14 @@ def figure(world, guarantee, width):
     if "delta" in guarantee:
         return composed.get_epsilon_for_delta(guarantee["delta"])
     reach = composed.get_epsilon_for_delta(composed.get_delta_for_epsilon(math.inf) + 1e-9)
-    epsilons = np.arange(0, reach + 2 * width, width)
+    epsilons = np.arange(0, min(reach, 15) + 2 * width, width)  # no rate is under e^−15
     slopes, deltas = np.exp(epsilons), composed.get_delta_for_epsilon(epsilons)
     if "fpr" in guarantee:
-        return (deltas + slopes * guarantee["fpr"]).min()
+        return min(1.0, (deltas + slopes * guarantee["fpr"]).min())
     # The curve's corners, then its two ends: the tail, and the point where both error rates are equal.
     tail, equal = guarantee["tail"], ((1 - deltas) / (1 + slopes)).max()
+    if equal < 1e-9:
+        raise OutOfReachError
     fprs = -np.diff(deltas) / np.diff(slopes)
     inside = (tail <= fprs) & (fprs <= equal)
     gaps = norm.ppf((deltas[1:] + slopes[1:] * fprs)[inside]) - norm.ppf(fprs[inside])
