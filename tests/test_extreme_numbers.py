@@ -2,8 +2,9 @@
 
 import math
 
+import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 from helpers import at, checked, gaussian, holding, laplace, pure, releases_of, sgd, verified
 
@@ -88,6 +89,15 @@ def test_a_false_positive_rate_that_rounds_to_one_refutes_nothing():
     miss_rate = norm.sf(norm.isf(1e-20) + 1e-3)
     assert miss_rate > 1e-21
     assert checked(gaussian(1e3), {"fpr": NEARLY_ONE, "tpr": NEARLY_ONE + "9"}).status != "refuted"
+
+
+def test_mu_stays_tight_at_every_rate_above_a_tiny_tail():
+    # The best attack on coins counts the heads, so the curve's corners are binomial tails.
+    coins, heads = box("randomized-response", categories=2, noise_probability=0.98, count=3000), np.arange(1500, 3000)
+    fprs, tprs = binom.sf(heads, 3000, 0.49), binom.sf(heads, 3000, 0.51)
+    truth = (norm.ppf(tprs[fprs > 1e-112]) - norm.ppf(fprs[fprs > 1e-112])).max()
+    guarantee = checked(coins, {"mu": 9, "tail": 1e-112}, adjacency="replace")
+    assert truth <= guarantee.upper <= truth * 1.002
 
 
 def test_running_totals_of_next_to_nothing_are_numbers():

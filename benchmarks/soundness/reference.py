@@ -99,7 +99,7 @@ def figure(world, guarantee, width):
         return min(1.0, (deltas + slopes * guarantee["fpr"]).min())
     # The curve's corners, then its two ends: the tail, and the point where both error rates are equal.
     tail, equal = guarantee["tail"], ((1 - deltas) / (1 + slopes)).max()
-    if equal < 1e-9:
+    if equal < 1e-6:
         raise OutOfReachError
     fprs = -np.diff(deltas) / np.diff(slopes)
     inside = (tail <= fprs) & (fprs <= equal)

@@ -30,8 +30,9 @@ USUAL_DEPTH = 1e-10
 """The δ down to which every curve is computed."""
 
 _WIDTH = 1e-3  # a bracket is refined until it is this narrow, relatively
-_HOPELESS_MU = 11  # beyond this both error rates can be as small as round-off, and refining gains little
 _NEGLIGIBLE = 1e-6  # or this narrow, absolutely, for ε
+_HOPELESS_MU = 11  # beyond this both error rates can be as small as round-off, and refining gains little
+_DEEP_TAIL = 1e-20
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ class Account:
         @cache
         def read(curve: Curve) -> Bracket:
             lower, witness = curve.attacks.mu(tail) if curve.attacks else (0.0, None)
-            return Bracket(lower, min(curve.profile.mu(tail), self._mu_everywhere), witness)
+            # μ needs every rate down to the tail, and one curve is accurate only near its own depth.
+            profile = Profile.best([curve.profile, self.profile(tail)]) if tail < _DEEP_TAIL else curve.profile
+            return Bracket(lower, min(profile.mu(tail), self._mu_everywhere), witness)
 
         first = read(self._curve(USUAL_DEPTH, 0))
         if first.lower > _HOPELESS_MU and not (claimed is not None and first.lower <= claimed < min(first.upper, 14)):
