@@ -20,7 +20,7 @@ def within(path, tests, *changes):
 FAULTS = [
     *within(
         "accounting/plan/releases.py",
-        "scope nesting",
+        "scope nesting mechanisms",
         ("a mechanism's count is dropped", "placed.mechanism.count)", "1)"),
         ("a release's count is dropped", "release.count * (", "("),
         ("periods do not compose", "(scope.periods if release.each_period else 1)", "1"),
@@ -30,7 +30,7 @@ FAULTS = [
     ),
     *within(
         "accounting/plan/training.py",
-        "mechanisms scope",
+        "worst_neighbours mechanisms scope",
         ("`replace` does not double a pass", "shift * (1 + replaced), records", "shift, records"),
         ("`replace` does not double a full batch", "(records * (1 + replaced)) ** 2", "records**2"),
         ("`replace` does not double DP-FTRL", "4 * squared, cost", "squared, cost"),
@@ -39,12 +39,13 @@ FAULTS = [
         ("DP-FTRL is not widened", "1),)), widening.records(placed))", "1),)), 1)"),
         ("fixed-size batches are not widened", "shift, replaced), records)", "shift, replaced), 1)"),
         ("one full batch is not doubled", "Gaussian(4 * mu_squared)", "Gaussian(mu_squared)"),
+        ("a full batch draws at Opacus's rate", "share = drawn_share(sgd, rate)", "share = rate"),
         ("shuffling can refute", 'cost.bounded_above("`shuffle`")', "cost"),
         ("overlapping bands can refute", 'cost.bounded_above("overlapping bands")', "cost"),
     ),
     *within(
         "accounting/plan/noise.py",
-        "scope mechanisms",
+        "worst_neighbours scope mechanisms",
         ("records do not widen a sensitivity", "per_unit = sensitivity * size,", "per_unit = sensitivity,"),
         ("a group does not widen derived noise", "(units / mechanism.sigma) ** 2), 1)", "mechanism.sigma**-2), 1)"),
         ("the rest of an L1 distance is dropped", "if remainder:", "if False:"),
@@ -54,7 +55,7 @@ FAULTS = [
     ),
     *within(
         "accounting/plan/nesting.py",
-        "nesting",
+        "worst_neighbours nesting",
         ("a replacement stays in its parts", "max_parts * (1 + moves)", "max_parts"),
         ("parallel parts are not widened", "return widened(cost, widening.units)", "return cost"),
         ("parallel Laplace parts are not widened", "1),)), widening.units)", "1),)), 1)"),
@@ -86,14 +87,14 @@ FAULTS = [
     ),
     *within(
         "accounting/primitives/declared.py",
-        "mechanisms nesting",
+        "worst_neighbours mechanisms nesting",
         ("a declared δ is left off the lattice", "infinite=self.leak()", "infinite=0.0"),
         ("Rényi bounds reach past their last order", "right=np.inf", "right=None"),
         ("a part with less δ dominates", " and self.delta >= above(basic.delta)", ""),
     ),
     *within(
         "accounting/primitives/sgd.py",
-        "mechanisms nesting",
+        "worst_neighbours mechanisms nesting",
         ("`replace` is not mirrored", "mirrored=self.replace", "mirrored=False"),
         ("`replace` does not double ρ", "(self.group * (1 + self.replace)) ** 2", "self.group**2"),
         ("a drawn record displaces nothing", "(PoissonGaussian(4 * self", "(PoissonGaussian(self"),
@@ -145,7 +146,7 @@ FAULTS = [
     ),
     *within(
         "accounting/numerics/renyi.py",
-        "mechanisms",
+        "worst_neighbours mechanisms",
         ("the Rényi route forgets spent δ", "delta - self.leak * (1 + SLACK)", "delta"),
     ),
     *within(
@@ -172,6 +173,7 @@ FAULTS = [
         "model/sensitivity.py",
         "scope",
         ("a contribution cannot move", "max(width**2, 2 * size**2)", "width**2"),
+        ("a range is not rounded up", "Fraction(math.ceil(size)), Fraction(math.ceil(width))", "size, width"),
         ("a negative bound is ignored", "max(abs(low), abs(high))", "abs(high)"),
     ),
     *within(
@@ -182,7 +184,7 @@ FAULTS = [
     ),
     *within(
         "checks/guarantees.py",
-        "findings known_values",
+        "worst_neighbours error_bounds known_values findings",
         ("a claim holds on the lower bound", "if bracket.upper <= guarantee", "if bracket.lower <= guarantee"),
         ("the upper bound refutes", "and bracket.lower > guarantee", "and bracket.upper > guarantee"),
         ("a loose pair refutes", "if is_exact and bracket.lower", "if bracket.lower"),
