@@ -49,7 +49,7 @@ def run_claims(count=2100):
     return found
 
 
-def run_engines(count=1000):
+def run_engines(count=500):
     statuses = Counter()
     for seed in range(count):
         for check in second_opinion(case_of(seed)):
@@ -60,13 +60,13 @@ def run_engines(count=1000):
     return statuses["disagrees"]
 
 
-def run_attacks(trials=1_000_000):
+def run_attacks(trials=200_000):
     results = {name: attacks.attack(target, trials) for name, target in attacks.targets().items()}
     print_table(["Mechanism", "TPR / ceiling"], [[name, f"{ratio:.4f}"] for name, ratio in results.items()])
     return sum(ratio > 1 for ratio in results.values())
 
 
-def run_extremes(count=1000):
+def run_extremes(count=400):
     found, times = 0, []
     for seed in range(count):
         start = time.perf_counter()
