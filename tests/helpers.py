@@ -10,6 +10,8 @@ import privclaim
 from privclaim.cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent
+# The failing claims reach up to their evidence, and a copy of the project may have no `.git` to mark its top.
+ALLOW_SHIPPED = "--allow-path", ROOT / "claims"
 ADJACENCIES = ("add-remove", "replace", "zero-out")
 
 

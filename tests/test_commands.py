@@ -50,7 +50,8 @@ REASONS = {
 
 @pytest.mark.parametrize("path", sorted((ROOT / "claims" / "failing").iterdir()), ids=lambda path: path.name)
 def test_the_failing_claims_fail_for_their_reasons(path):
-    assert set(errors(privclaim.verify(path, "never"))) == set(REASONS[path.name.partition(".")[0]].split())
+    result = privclaim.verify(path, "never", allow_paths=[ROOT / "claims"])
+    assert set(errors(result)) == set(REASONS[path.name.partition(".")[0]].split())
 
 
 @pytest.mark.parametrize("command", [["verify"], ["verify", "--format", "json"], ["report", "-o", "reports"]])

@@ -11,7 +11,7 @@ from cmarkgfm.cmark import Options
 from scipy.stats import norm
 
 import samples
-from helpers import ROOT, at, claim, gaussian, run, write
+from helpers import ALLOW_SHIPPED, ROOT, at, claim, gaussian, run, write
 
 CLAIMS = ROOT / "claims"
 
@@ -22,7 +22,7 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 
 
 def report(*arguments):
-    return run("report", "--cross-check", "never", *arguments)
+    return run("report", "--cross-check", "never", *ALLOW_SHIPPED, *arguments)
 
 
 def on_github(markdown):

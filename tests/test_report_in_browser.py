@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 import samples
-from helpers import run
+from helpers import ALLOW_SHIPPED, run
 
 CHROMIUM = os.environ.get("CHROMIUM") or next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -24,7 +24,8 @@ pytestmark = pytest.mark.skipif(
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
-    assert run("report", "--cross-check", "never", "-o", folder / "out", *samples.all_of(folder)).exit_code == 2
+    done = run("report", "--cross-check", "never", *ALLOW_SHIPPED, "-o", folder / "out", *samples.all_of(folder))
+    assert done.exit_code == 2
     return folder / "out"
 
 
