@@ -124,7 +124,8 @@ print(a.get_epsilon(1e-5))
 
 def measure(tool, name):
     TOOLS[tool](WARM_UP)
-    result, seconds = best_time(lambda: TOOLS[tool]((WORKLOADS | LEDGERS)[name]))
+    # The ledgers are compared with each other, so the longer one must get as many tries as the shorter.
+    result, seconds = best_time(lambda: TOOLS[tool]((WORKLOADS | LEDGERS)[name]), 60 if name in LEDGERS else 4)
     print(json.dumps({**result, "seconds": seconds, "megabytes": peak_megabytes()}))
 
 

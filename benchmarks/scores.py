@@ -38,7 +38,7 @@ def verify(folder, design):
     (path := folder / "evidence.json").write_text(json.dumps(evidence))
     release = [{"kind": "gaussian", "sigma": 1, "sensitivity": 1}]
     claim = claim_of([release], [{"epsilon": 4.38, "delta": 1e-5}], evidence=[str(path)])
-    return privclaim.verify(claim, "never").evidence[0].status
+    return privclaim.verify(claim, "never", allow_paths=[folder]).evidence[0].status
 
 
 def measure(folder, task):
