@@ -306,6 +306,7 @@ def test_a_policy_reaches_these_sections(here, policy, rule):
     "change",
     [
         {"he": None},
+        {"unprotected": "Every address"},
         {"he": he(security_bits=112, adversary_model="malicious")},
         {"he": he(scheme="other", adversary_model="malicious")},
         {"tee": tee(trusted_components="The operator")},
@@ -320,7 +321,7 @@ def test_a_policy_reaches_these_sections(here, policy, rule):
 )
 def test_loosening_a_protection_weakens_the_claim(repository, change):
     sections = {"he": he(adversary_model="malicious"), "mpc": mpc("additive", 3, 2), "tee": tee()}
-    before = without_dp(adversary={"access": "A", "sees": "model"}, **sections)
+    before = without_dp(adversary={"access": "A", "sees": "model"}, unprotected="The total", **sections)
     write(repository / "a.claim.json", before)
     commit_all()
     assert run("compare", "a.claim.json", "--against", "HEAD").exit_code == 0

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -223,6 +224,13 @@ def test_a_holdout_that_could_show_nothing_gives_no_conclusion(here):
     ):
         result = compared(here, train, held_out, first(100, train), accept={"max_share_nearer_train": 1})
         assert (result.evidence[0].status, rules(result)) == ("inconclusive", ["acceptance-not-met", rule])
+
+
+def test_a_confidence_that_no_permutation_could_reach_gives_no_conclusion(here):
+    compared(here, *diabetes("marginals"))
+    for confidence, status in (0.999, "descriptive"), (0.9999, "inconclusive"):
+        write(here / "e.json", json.loads((here / "e.json").read_text()) | {"confidence": confidence})
+        assert privclaim.verify(without_dp(evidence=["e.json"])).evidence[0].status == status
 
 
 def test_people_with_many_rows_are_permuted_whole(here):

@@ -42,8 +42,8 @@ class _Spent:
     members: dict[str, _Member]
     obstacle: str | None
     """Why the claims cannot be added up."""
-    unnamed: list[str]
-    """The claims that name no data set."""
+    not_counted: list[str]
+    """What the search met that may draw on the data set, each with its reason."""
 
 
 class Budgets:
@@ -65,13 +65,13 @@ class Budgets:
                     spent = self._spent[budget.dataset] = self._add_up(budget, own)
                 results.append(spent.result)
                 findings += _findings(loaded, spent)
-                if spent.unnamed:
-                    question = f"whether the budget of {quoted(budget.dataset)} should count {_some(spent.unnamed)}"
-                    not_checked.append(f"{question}: no `dataset` is given")
+                question = f"whether the budget of {quoted(budget.dataset)} should count"
+                not_checked += [f"{question} {each}" for each in spent.not_counted]
         return tuple(results), findings, not_checked
 
     def _add_up(self, budget: Budget, own: _Member) -> _Spent:
-        name, found = budget.dataset.casefold(), self._search(budget) | {identity(own.path): own}
+        name, (found, outside) = budget.dataset.casefold(), self._search(budget)
+        found[identity(own.path)] = own
         members = {file: each for file, each in found.items() if each.datasets is None or name in each.datasets}
         claims = [each.loaded for each in members.values() if each.loaded]
         releases = {release.key: release for claim in claims for release in claim.releases}
@@ -86,19 +86,23 @@ class Budgets:
             ceilings = judge_ceilings(budget.ceilings, accounts, own.loaded.claim.dp.unit)
         result = BudgetResult(dataset=budget.dataset, claims=len(members), releases=len(releases), ceilings=ceilings)
         unnamed = [each.path for each in found.values() if each.loaded and each.loaded.claim.dp and not each.datasets]
-        return _Spent(result, members, obstacle, unnamed)
+        gaps = (unnamed, "no `dataset` is given"), (outside, "a link that leads outside the project is not searched")
+        return _Spent(result, members, obstacle, [f"{_some(paths)}: {why}" for paths, why in gaps if paths])
 
-    def _search(self, budget: Budget) -> dict[str, _Member]:
-        found = {}
+    def _search(self, budget: Budget) -> tuple[dict[str, _Member], list[str]]:
+        """The claims by their files, and the links that were not followed."""
+        found, outside = {}, []
         for item in find_claims([*self._reach.named, beside(self._policy.path, budget.claims)], self._reach):
             if isinstance(item, str):
                 if (file := identity(item)) not in self._members:
                     progress.report(f"adding up the budget: {item}")
                     self._members[file] = self._read(item)
                 found[file] = self._members[file]
-            elif item.message not in (NO_CLAIM, LEADS_OUTSIDE):
+            elif item.message == LEADS_OUTSIDE:
+                outside.append(item.path)
+            elif item.message != NO_CLAIM:
                 found[item.path] = _Member(item.path, None, None)
-        return found
+        return found, outside
 
     def _read(self, path: str) -> _Member:
         raw = None

@@ -185,7 +185,9 @@ def _surroundings(old: LoadedClaim, new: LoadedClaim) -> Iterator[Weakness]:
     before, after = old.claim, new.claim
     if before.dp and not after.dp:
         yield "the `dp` section was removed", ()
-    if len(after.unprotected) > len(before.unprotected):
-        yield "more is released without protection", ("unprotected",)
+    known = {text.casefold() for text in before.unprotected}
+    for index, text in enumerate(after.unprotected):
+        if text.casefold() not in known:
+            yield f"{quoted(text)} is now released without protection", ("unprotected", index)
     if before.subject and before.subject.artifacts and not (after.subject and after.subject.artifacts):
         yield "the claim is no longer bound to any artifact", ("subject",)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from privclaim.auditing.independent import IndependentRuns
 from privclaim.auditing.intervals import interval
 from privclaim.auditing.risk import risk
+from privclaim.auditing.similarity import PERMUTATIONS
 from privclaim.checks.accounts import Accounts
 from privclaim.checks.evidence.acceptance import judge_limits
 from privclaim.checks.evidence.flaws import Flaw, weaker_than_adversary
@@ -34,6 +35,11 @@ class ExaminedSynthetic:
             message = f"`{name}` has no `holdout`, so chance cannot be told from a leak"
             remedy = "Give Anonymeter a control set, and add its counts."
             self._flaws.append(Flaw("baseline-missing", ("anonymeter", name), message, remedy))
+        tests = 2 * bool(self._copied) + sum(bool(attack.holdout) for attack in self._attacks.values())
+        self._error_of_each = evidence.error / max(1, tests)
+        if self._copied and self._error_of_each < 1 / (1 + PERMUTATIONS):
+            message = f"at this confidence, {PERMUTATIONS:,} permutations could not have shown any dependence"
+            self._flaws.append(Flaw("audit-underpowered", "confidence", message, "Use a confidence of 0.999 or less."))
         self._curve = targets_of(dp, accounts, dp.unit, None).recomputed if dp and self._copied else None
         self.tests = float(self._copied is not None)
 
@@ -78,7 +84,7 @@ class ExaminedSynthetic:
     def _signs_of_dependence(self) -> Iterator[str]:
         tables = self._tables if self._copied else None
         compared = {name: (each.train, each.holdout) for name, each in self._attacks.items() if each.holdout}
-        error = self._loaded.evidence.error / max(1, 2 * bool(tables) + len(compared))
+        error = self._error_of_each
         if tables and (tables.nearer_p_value or 1) <= error:
             nearer = f"{roughly(tables.rows_nearer_train or 0, 7)} of {tables.rows['synthetic']:,}"
             yield f"{nearer} rows lie nearer to it (p ≤ {rounded_up(tables.nearer_p_value or 1, 2)})"
